@@ -1,0 +1,137 @@
+"""The model file: one ONNX graph, with its contract as JSON in the metadata.
+
+The graph has one input, the grid as float32[parcels, steps, variables] or flattened to
+[parcels, steps * variables]. Its outputs are `probabilities` [parcels, classes], before
+calibration; for a network also `embedding` [parcels, features]; and optionally `strangeness`
+[parcels], above 1 for a parcel like nothing that it learnt.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import ParcelCropError
+from ..files.atomic import replacing
+from .familiarity import Familiarity
+from .inputs import Inputs
+from .runtime import Session
+
+FORMAT = 1
+IR_VERSION = 8
+OPSET = 17
+PRETRAINED = Path(__file__).parents[2] / "models" / "pretrained.onnx"
+BATCH = 256  # parcels a call: a network's activations stay in the processor's cache
+_KEY = "parcelcrop"
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Model:
+    """A graph and all that is needed to use it. Change a field with `dataclasses.replace`."""
+
+    graph: bytes = field(repr=False)
+    inputs: Inputs
+    #: In the order of the graph's probabilities, each in the type that the labels had.
+    classes: tuple[Label, ...]
+    #: The group of each class; None when the classes are not grouped.
+    groups: tuple[Label, ...] | None = None
+    #: Probabilities are raised to the power 1 / temperature, then rescaled.
+    temperature: float = 1.0
+    #: The calibrated confidence from which a parcel is `ok`.
+    ok_threshold: float = 0.8
+    #: The graph was trained on seasons cut short, so it lowers its own confidence for them.
+    any_length: bool = False
+    #: Over the embedding if the graph has one, else over the grid.
+    familiarity: Familiarity | None = None
+    #: The southern and northern limits of the calendar that the model learnt, in degrees.
+    latitudes: tuple[float, float] | None = None
+    #: Free-form summary; anything that JSON can hold.
+    training: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def session(self) -> Session:
+        return Session(self.graph)
+
+    def run(self, grid: np.ndarray) -> dict[str, np.ndarray]:
+        """The graph's raw outputs, by name, for float32[parcels, steps, variables]."""
+        parts = [self.session.run(grid[at : at + BATCH]) for at in range(0, len(grid), BATCH)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def calibrate(probabilities: np.ndarray, temperature: float | np.ndarray) -> np.ndarray:
+    """Soften (above 1) or sharpen float[parcels, classes]; one temperature, or [parcels, 1]."""
+    logits = np.log(np.maximum(probabilities, 1e-12)) / temperature
+    scaled = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return scaled / scaled.sum(axis=1, keepdims=True)
+
+
+def save_model(model: Model, path: Path | str) -> None:
+    """Write the model in one step: an earlier file stays whole if this fails."""
+    import onnx
+
+    contract = {name: getattr(model, name) for name in Model.__dataclass_fields__}
+    del contract["graph"]
+    graph = onnx.load_from_string(model.graph)
+    graph.ir_version = IR_VERSION
+    text = json.dumps({"format": FORMAT, **contract}, default=_plain, separators=(",", ":"))
+    onnx.helper.set_model_props(graph, {_KEY: text})
+    with replacing(Path(path)) as draft:
+        draft.write_bytes(graph.SerializeToString())
+
+
+def load_model(path: Path | str | None = None) -> Model:
+    """Read a model file; None is the pretrained model."""
+    path = Path(path or PRETRAINED)
+    if not path.is_file():
+        raise ParcelCropError(f"The model {path} does not exist. Choose a .onnx file from Train.")
+    graph = path.read_bytes()
+    damaged = ParcelCropError(
+        f"The model {path} cannot be read: it is damaged, incomplete or not a model. "
+        "Copy the file again, or train the model again."
+    )
+    try:
+        session = Session(graph)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise damaged from error
+    if _KEY not in session.metadata:
+        raise ParcelCropError(
+            f"The model {path} was not made by ParcelCrop, or was cut short: it does not say "
+            "which variables and classes it has. Choose a .onnx file from Train."
+        )
+    try:
+        contract = json.loads(session.metadata[_KEY])
+        if (version := contract.pop("format")) > FORMAT:
+            raise ParcelCropError(
+                f"The model {path} has format {version}, and this ParcelCrop reads up to format "
+                f"{FORMAT}. Update ParcelCrop, or train the model again with this version."
+            )
+        model = _from_contract(graph, contract)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise damaged from error
+    vars(model)["session"] = session
+    return model
+
+
+def _from_contract(graph: bytes, contract: dict[str, Any]) -> Model:
+    contract["inputs"] = Inputs(**_tuples(contract["inputs"]))
+    if known := contract["familiarity"]:
+        arrays = (np.array(known[name], np.float32) for name in ("prototypes", "scale"))
+        contract["familiarity"] = Familiarity(next(arrays), next(arrays), known["limit"])
+    return Model(graph, **_tuples(contract))
+
+
+def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        return value.astype(float).round(5).tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return asdict(value)

@@ -1,0 +1,147 @@
+"""Train a network, for the pretrained model and for a user's own. Needs PyTorch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ..errors import ParcelCropError
+from ..feedback import Feedback
+from ..series.table import Series
+from .augment import LOCAL, Curves, Variation, draw
+from .familiarity import Familiarity
+from .inputs import Inputs, to_grid
+from .model import Label, Model
+from .network import Network, stored_weights, to_onnx
+
+BATCH = 128
+DRAWN_TOGETHER = 8  # batches
+LEARNING_RATE = 6e-3
+WEIGHT_DECAY = 0.05
+SMOOTHING = 0.02  # share of each label spread over all classes, since some labels are wrong
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a network learns from.
+
+    `allowed` is bool[parcels, outputs]: the classes that each parcel may be, several where only
+    its group is known. `odds` is float32[parcels, outputs], added to the logits while training:
+    what could be guessed from where the parcel came from, and so need not be learnt.
+    """
+
+    curves: Curves
+    allowed: np.ndarray
+    odds: np.ndarray
+
+
+def fit_network(
+    series: Series,
+    labels: Sequence[Label] | np.ndarray,
+    architecture: str = "lstm",
+    start_from: Model | None = None,
+    *,
+    inputs: Inputs | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    feedback: Feedback | None = None,
+) -> Model:
+    """Train on a series cut to its season, with one label for each of `series.ids`.
+
+    `start_from` is a network to fine-tune, whose architecture and grid are then kept. The
+    classes are the sorted labels. The model comes back uncalibrated.
+    """
+    numbers, classes = pd.factorize(pd.Series(labels), sort=True)
+    inputs = start_from.inputs if start_from else inputs or Inputs.covering(series)
+    curves = Curves.of(series, inputs)
+    known = np.isfinite(curves.values).all(axis=1)
+    usable = (known.any(axis=1) if inputs.partial else known.all(axis=1)) & (numbers >= 0)
+    if len(np.unique(numbers[usable])) < 2:
+        raise ParcelCropError(
+            "Fewer than two classes have a parcel with cloud-free observations, so there is "
+            "nothing to learn. Label more parcels, or add images."
+        )
+    allowed = np.eye(len(classes), dtype=bool)[numbers[usable]]
+    examples = Examples(
+        Curves(curves.values[usable], curves.span[usable]),
+        allowed,
+        np.zeros(allowed.shape, np.float32),
+    )
+    steps = steps or int(np.clip(len(allowed), 300, 3000))
+    network = train(examples, inputs, architecture, LOCAL, steps, seed, start_from, feedback)
+    model = Model(
+        to_onnx(network, inputs, len(classes)),
+        inputs,
+        tuple(classes.tolist()),
+        any_length=inputs.partial,
+        training={"method": architecture, "parcels": len(allowed), "steps": steps, "seed": seed},
+    )
+    embedding = model.run(to_grid(series, inputs).values[usable])["embedding"]
+    return replace(model, familiarity=Familiarity.fit(embedding))
+
+
+def train(
+    examples: Examples,
+    inputs: Inputs,
+    architecture: str,
+    variation: Variation,
+    steps: int,
+    seed: int = 0,
+    start_from: Model | None = None,
+    feedback: Feedback | None = None,
+    *,
+    half_precision: bool = False,
+) -> Network:
+    """Run `steps` batches of fresh draws. The same seed gives the same network on one machine.
+
+    `half_precision` is faster on processors with bfloat16 instructions and slower on others.
+    """
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)  # batches this small gain nothing from more
+    rng = np.random.default_rng(seed)
+    count, outputs = examples.allowed.shape
+    network = Network(inputs, outputs, architecture)
+    if start_from:
+        _load_encoder(network, start_from, architecture)
+    else:
+        sample = draw(examples.curves, rng.integers(count, size=2048), inputs, variation, rng)
+        network.standardise(torch.from_numpy(sample))
+
+    rate = LEARNING_RATE / 3 if start_from else LEARNING_RATE
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / (0.05 * steps), (1 - step / steps) / 0.95)
+    )
+    allowed, odds = torch.from_numpy(examples.allowed), torch.from_numpy(examples.odds)
+    for step in range(steps):
+        if step % DRAWN_TOGETHER == 0:
+            parcels = rng.integers(count, size=BATCH * DRAWN_TOGETHER)
+            grids = torch.from_numpy(draw(examples.curves, parcels, inputs, variation, rng))
+            batches = zip(torch.from_numpy(parcels).split(BATCH), grids.split(BATCH), strict=True)
+            if feedback:
+                feedback.progress(step / steps)
+        batch, grid = next(batches)
+        with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
+            logits = network(grid)[0]
+        logs = (logits.float() + odds[batch]).log_softmax(dim=1)
+        right = logs.masked_fill(~allowed[batch], -1e4).logsumexp(dim=1)
+        loss = -(1 - SMOOTHING) * right.mean() - SMOOTHING * logs.mean()
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+    return network.eval()
+
+
+def _load_encoder(network: Network, model: Model, architecture: str) -> None:
+    stored = stored_weights(model.graph)
+    encoder = [name for name in network.state_dict() if not name.startswith("head.")]
+    if not stored.keys() >= set(encoder):
+        raise ParcelCropError(
+            f"The model to fine-tune is not a {architecture} network. Choose the method that it "
+            "was trained with (lstm for the pretrained model), or train from scratch."
+        )
+    network.load_state_dict({name: stored[name] for name in encoder}, strict=False)
