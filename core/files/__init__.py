@@ -1,0 +1,1 @@
+"""Reading users' layers and tables, and writing ours without losing theirs."""

@@ -1,0 +1,130 @@
+"""Numbers, dates and ids as people spell them in a table."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..errors import ParcelCropError, listing
+
+Column = pa.Array | pa.ChunkedArray
+
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NO_NUMBER = r"(?i)^(|-|--|na|n/a|#n/a|nan|null|none|[-+]?inf(inity)?|#div/0!)$"
+_DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?:[ T,].*)?")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/._]?(\d{2})[-/._]?(\d{2})(?:\.0|[ T_].*)?")
+_YEAR_FIRST_SHORT = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[ T].*)?")
+
+
+def plain(name: str) -> str:
+    """A column's name without what people vary: letter case, spaces and hyphens."""
+    return re.sub(r"[\s_-]+", "_", name.strip()).lower()
+
+
+def find_column(names: Iterable[str], wanted: str) -> str | None:
+    """The column that `wanted` means: itself, or else the same in another spelling."""
+    alike = [name for name in names if plain(name) == plain(wanted)]
+    return wanted if wanted in alike else next(iter(alike), None)
+
+
+def is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _all_match(column: Column, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def typed(column: Column) -> Column:
+    """A text column as numbers where that loses nothing: "7" becomes 7, "007" and "1.10" stay."""
+    if _all_match(column, r"^(0|-?[1-9]\d{0,17})$"):
+        return column.cast(pa.int64())
+    if _all_match(column, r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]\d+)?$"):
+        decimals = pc.replace_substring(column, ",", ".").cast(pa.float64())
+        if pc.count_distinct(decimals) == pc.count_distinct(column):
+            return decimals
+    return column
+
+
+def numbers(column: Column, name: str) -> Column:
+    """A column as float64, with decimal commas understood and "NA" and its kin as null."""
+    if pa.types.is_floating(column.type):
+        return column
+    if not is_text(column):
+        return column.cast(pa.float64(), safe=False)
+    marked = column.filter(pc.match_substring_regex(column, "[.,]"))
+    if _all_match(marked[:5000], r"^-?[1-9]\d?[.,]\d{3}$") and len(marked):
+        raise ParcelCropError(
+            f"'{marked[0]}' in the column {name} may hold a decimal mark or a thousands "
+            "separator: save the table without thousands separators."
+        )
+    try:
+        return column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.replace_substring_regex(column, r"[\s\x{a0}\x{202f}]", "")
+        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "\u2212", "-")
+        text = pc.if_else(pc.match_substring_regex(text, _NO_NUMBER), None, text)
+    if len(wrong := column.filter(pc.invert(pc.match_substring_regex(text, _NUMBER)))):
+        raise ParcelCropError(
+            f"'{wrong[0]}' in the column {name} is not a number: correct it, or empty the cell."
+        )
+    return text.cast(pa.float64())
+
+
+def dates(column: Column, name: str = "date") -> NDArray[np.datetime64]:
+    """A column as datetime64[D], NaT where it is empty. Ambiguous spellings are refused."""
+    if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+        return np.asarray(column.cast(pa.date32()).to_numpy(zero_copy_only=False), "datetime64[D]")
+    distinct = pc.unique(column)
+    texts = ["" if value is None else str(value).strip() for value in distinct.to_pylist()]
+    day_first = _day_first(texts, name)
+    parsed = np.array([_date(text, day_first, name) for text in texts], "datetime64[D]")
+    return parsed[np.asarray(pc.index_in(column, distinct))]
+
+
+def _day_first(texts: list[str], name: str) -> bool:
+    found = [match for text in texts if (match := _DAY_AND_MONTH.fullmatch(text))]
+    day_first = any(int(match[1]) > 12 or match[2] == "." for match in found)
+    month_first = any(int(match[3]) > 12 for match in found)
+    unclear = [match[0] for match in found if int(match[1]) != int(match[3])]
+    if unclear and day_first == month_first:
+        raise ParcelCropError(
+            f"The dates in the column {name} ({listing(unclear, 3)}) do not show whether the day "
+            "or the month comes first: write them as year-month-day, such as 2024-03-31."
+        )
+    return day_first
+
+
+def _date(text: str, day_first: bool, name: str) -> np.datetime64:
+    if re.match(_NO_NUMBER, text):
+        return np.datetime64("NaT")
+    try:
+        if match := _YEAR_FIRST.fullmatch(text) or _YEAR_FIRST_SHORT.fullmatch(text):
+            moment = pd.Timestamp(*map(int, match.groups()))
+        elif re.fullmatch(r"\d{5}([.,]\d+)?", text):  # a spreadsheet's day number
+            moment = pd.Timestamp("1899-12-30") + pd.Timedelta(days=int(text[:5]))
+        elif re.fullmatch(r"\d{13}(\.0)?", text):  # Earth Engine's milliseconds
+            moment = pd.Timestamp(int(text[:13]), unit="ms")
+        elif _DAY_AND_MONTH.fullmatch(text) or len(re.findall(r"[A-Za-z]{3,}|\d+", text)) >= 3:
+            moment = pd.to_datetime(text, dayfirst=day_first, format="mixed")
+        else:
+            raise ValueError(text)
+        if not 1970 < moment.year <= 2100:
+            raise ValueError(text)
+    except (ValueError, OverflowError):
+        raise ParcelCropError(
+            f"'{text}' in the column {name} is not a date: write it as year-month-day, such as "
+            "2024-03-31."
+        ) from None
+    return np.datetime64(moment.date())
+
+
+def id_keys(ids: "pd.Index") -> "pd.Index":
+    """Ids as text, so that 7, 7.0 and "7" from different formats meet, and "007" stays apart."""
+    if ids.dtype.kind == "f" and (ids % 1 == 0).all():
+        ids = ids.astype("int64")
+    return ids.astype(str).str.strip()

@@ -1,0 +1,82 @@
+"""A GeoPackage as the SQLite database that it is: its layers, its styles, a safe update."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..errors import ParcelCropError
+from ..jobs.options import Layer
+
+STYLES = "layer_styles"
+
+_STYLE_TABLE = """
+CREATE TABLE IF NOT EXISTS layer_styles (
+    id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT(256),
+    f_table_schema TEXT(256), f_table_name TEXT(256), f_geometry_column TEXT(256),
+    styleName TEXT(30), styleQML TEXT, styleSLD TEXT, useAsDefault BOOLEAN, description TEXT,
+    owner TEXT(30), ui TEXT(30),
+    update_time DATETIME DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now')));
+INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
+    VALUES ('layer_styles', 'attributes', 'layer_styles', 0);
+"""
+
+
+def layers(path: Path) -> dict[str, bool]:
+    """Each layer's name, and whether it has geometry. Empty where there is no file yet."""
+    if not path.exists() or not path.stat().st_size:
+        return {}
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            rows = database.execute(
+                "SELECT table_name, data_type = 'features' FROM gpkg_contents "
+                "WHERE data_type IN ('features', 'attributes') ORDER BY rowid"
+            ).fetchall()
+    except sqlite3.Error as error:
+        raise ParcelCropError(
+            f"{path} cannot be opened as a GeoPackage ({error}): choose another file."
+        ) from None
+    return {name: bool(spatial) for name, spatial in rows if name != STYLES}
+
+
+def likely(layer: Layer, found: dict[str, bool], spatial: bool) -> list[str]:
+    """Which of a file's layers a path without a layer name means: one, unless it is ambiguous."""
+    fitting = [name for name in found if found[name] == spatial] or list(found)
+    return [name for name in fitting if name == layer.path.stem] or fitting
+
+
+def copy(source: Path, target: Path) -> None:
+    """Replace a database's content in one transaction, even while QGIS has it open."""
+
+    def give_up_when_locked(status: int, remaining: int, total: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise sqlite3.OperationalError("another program is using it")
+
+    with (
+        closing(sqlite3.connect(source, timeout=10)) as old,
+        closing(sqlite3.connect(target, timeout=10)) as new,
+    ):
+        old.backup(new, progress=give_up_when_locked)
+
+
+def store_style(path: Path, name: str, qml: str) -> None:
+    """Make `qml` the default style of a layer. Styles that the user saved stay, as choices."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(_STYLE_TABLE)
+        database.execute(
+            "DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'ParcelCrop'", [name]
+        )
+        database.execute("UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", [name])
+        database.execute(
+            "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
+            "f_geometry_column, styleName, styleQML, styleSLD, useAsDefault) "
+            "SELECT '', '', table_name, column_name, 'ParcelCrop', ?, '', 1 "
+            "FROM gpkg_geometry_columns WHERE table_name = ?",
+            [qml, name],
+        )
+
+
+def index_ids(path: Path, name: str) -> None:
+    """Let one parcel's rows of a long table be found at once."""
+    table = name.replace('"', '""')
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f'CREATE INDEX "{table}_parcel_id" ON "{table}" (parcel_id)')

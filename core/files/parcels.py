@@ -1,0 +1,211 @@
+"""The user's parcels: ids, fields and shapes."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from ..errors import ParcelCropError, listing
+from ..jobs.options import Layer
+from . import cells
+from .tables import SPREADSHEETS, Features, read_features, required_column
+
+Shapes = NDArray[np.object_]
+"""Shapely geometries; None where a parcel has none."""
+
+ID = "parcel_id"
+LON_LAT = "EPSG:4326"
+MOST_PARCELS = 20_000_000
+MOST_VERTICES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Parcels:
+    """Parcels in file order. `features` is written back untouched, whatever `shapes` repairs."""
+
+    source: Layer
+    features: Features
+    ids: "pd.Index"
+    id_field: str | None = None  # None where the parcels were numbered
+
+    @classmethod
+    def from_ids(cls, ids: "pd.Index", source: Layer) -> "Parcels":
+        """Parcels of which nothing but the id is known."""
+        return cls(source, Features(pa.table({ID: pa.array(ids)})), ids, ID)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def fields(self) -> pa.Table:
+        return self.features.fields
+
+    @property
+    def has_geometry(self) -> bool:
+        return self.features.wkb is not None
+
+    def field(self, name: str) -> "pd.Series":
+        """A field, in any letter case. Whole numbers with NULLs stay whole (Int64)."""
+        found = required_column(self.fields, name, self.source)
+        column = self.fields[found]
+        if pa.types.is_integer(column.type):
+            return (
+                column.cast(pa.int64())
+                .to_pandas(types_mapper=lambda _: pd.Int64Dtype())
+                .rename(found)
+            )
+        return column.to_pandas().rename(found)
+
+    @cached_property
+    def crs(self) -> CRS:
+        self._require_geometry()
+        crs = CRS(self.features.crs) if self.features.crs else None
+        if crs is None or crs.is_engineering or crs.name.lower().startswith("undefined"):
+            raise ParcelCropError(
+                f"{self.source} has no coordinate reference system (CRS): give it one with QGIS's "
+                "'Assign projection', or restore the Shapefile's .prj file."
+            )
+        return crs
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """Flat, valid geometries in the layer's CRS: curves made straight, faults repaired."""
+        shapes = self._parse()
+        shapes[shapely.is_empty(shapes) | ~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+        if (vertices := shapely.get_num_coordinates(shapes)).max(initial=0) > MOST_VERTICES:
+            raise ParcelCropError(
+                f"Parcel {self.ids[vertices.argmax()]} has {vertices.max():,} vertices and the "
+                f"limit is {MOST_VERTICES:,}: simplify it."
+            )
+        raised = shapely.has_z(shapes) | shapely.has_m(shapes)
+        shapes[raised] = shapely.force_2d(shapes[raised])
+        return repair(shapes)
+
+    def shapes_in(self, crs: Any) -> Shapes:
+        """`shapes` in another CRS; None where a parcel has no place in it."""
+        return reproject(self.shapes, self.crs, crs)
+
+    @cached_property
+    def positions(self) -> NDArray[np.float64]:
+        """(parcels, 2) longitude and latitude of the centroids; NaN without geometry or CRS."""
+        if not self.has_geometry or not self.features.crs:
+            return np.full((len(self), 2), np.nan)
+        centres = shapely.bounds(shapely.centroid(self.shapes))
+        positions = np.column_stack(_transformer(self.crs, LON_LAT).transform(*centres.T[:2]))
+        return np.where(np.isfinite(positions), positions, np.nan)
+
+    @cached_property
+    def hectares(self) -> NDArray[np.float64]:
+        """True areas, whatever the CRS; NaN without geometry or CRS."""
+        if not self.has_geometry or not self.features.crs:
+            return np.full(len(self), np.nan)
+        return np.asarray(shapely.area(self.shapes_in("EPSG:6933"))) / 10_000
+
+    def take(self, rows: NDArray[np.integer]) -> "Parcels":
+        """Some of the parcels, with the ids that they had."""
+        old = self.features
+        wkb = None if old.wkb is None else old.wkb.take(rows)
+        features = Features(old.fields.take(rows), wkb, old.crs, old.geometry_type)
+        return Parcels(self.source, features, self.ids[rows], self.id_field)
+
+    def _require_geometry(self) -> pa.ChunkedArray:
+        if self.features.wkb is None:
+            raise ParcelCropError(
+                f"{self.source} is a table without geometry: choose a layer of parcel outlines."
+            )
+        return self.features.wkb
+
+    def _parse(self) -> Shapes:
+        wkb = self._require_geometry().to_numpy()
+        # ISO WKB numbers the curved types from 8; GDAL straightens them, Shapely cannot.
+        curved = [n for n, blob in enumerate(wkb) if blob and _geometry_code(blob) > 6]
+        if curved:
+            wkb[curved] = _straighten(wkb[curved])
+        return np.asarray(shapely.from_wkb(wkb, on_invalid="fix"))
+
+
+def _geometry_code(wkb: bytes) -> int:
+    return (int.from_bytes(wkb[1:5], "little" if wkb[0] else "big") & 0xFFFF) % 1000
+
+
+def _straighten(wkb: NDArray[np.object_]) -> NDArray[np.object_]:
+    import io
+
+    import pyogrio.raw
+
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        pyogrio.raw.write(file, wkb, [], [], driver="GPKG", geometry_type="Unknown")
+        return np.asarray(pyogrio.raw.read(file, force_2d=True)[2])
+
+
+def repair(shapes: Shapes) -> Shapes:
+    """Valid geometries, in place. A polygon that encloses nothing becomes None."""
+    broken = np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))
+    mended = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    shapes[broken] = np.where(shapely.is_empty(mended), None, mended)
+    return shapes
+
+
+def _transformer(source: Any, target: Any) -> Transformer:
+    try:
+        return Transformer.from_crs(source, target, always_xy=True)
+    except ProjError:
+        raise ParcelCropError(
+            f"Coordinates cannot be converted from {CRS(source).name} to {CRS(target).name}: "
+            "assign the right CRS to the layer."
+        ) from None
+
+
+def reproject(shapes: Shapes, source: Any, target: Any) -> Shapes:
+    """Geometries in another CRS; None where one has no place in it."""
+    if CRS(source).equals(CRS(target), ignore_axis_order=True):
+        return shapes
+    moved = shapely.transform(shapes, _transformer(source, target).transform, interleaved=False)
+    moved[~np.isfinite(shapely.bounds(moved)).all(axis=1)] = None
+    return np.asarray(moved)
+
+
+def read_parcels(layer: Layer, id_field: str | None = None) -> Parcels:
+    """Read a parcel layer or table, and give every parcel its id."""
+    features = read_features(layer)
+    if layer.suffix in SPREADSHEETS:
+        table = features.fields
+        features = Features(pa.table({n: cells.typed(table[n]) for n in table.column_names}))
+    count = len(features.fields if features.wkb is None else features.wkb)
+    if not 0 < count <= MOST_PARCELS:
+        raise ParcelCropError(
+            f"{layer} holds {count:,} parcels: choose a layer or selection of 1 to "
+            f"{MOST_PARCELS:,}."
+        )
+    if id_field:
+        name: str | None = required_column(features.fields, id_field, layer)
+    else:
+        name = cells.find_column(features.fields.column_names, ID)
+    if name is None:
+        return Parcels(layer, features, pd.Index(np.arange(1, count + 1)))
+    ids = pd.Index(features.fields[name].to_pandas())
+    _check_ids(ids, name, layer)
+    return Parcels(layer, features, ids, name)
+
+
+def _check_ids(ids: "pd.Index", name: str, layer: Layer) -> None:
+    remedy = "give every parcel its own id, or choose another --id-field"
+    keys = cells.id_keys(ids)
+    if len(empty := np.flatnonzero(ids.isna() | (keys == ""))):
+        raise ParcelCropError(
+            f"The id field {name} of {layer} is empty (NULL) in the rows {listing(empty + 1)}: "
+            f"{remedy}."
+        )
+    if len(repeated := keys[keys.duplicated()].unique()):
+        raise ParcelCropError(
+            f"The id field {name} of {layer} repeats the ids {listing(repeated)}: {remedy}."
+        )

@@ -1,0 +1,174 @@
+"""CSV and Excel files as people save them: any separator, a title above the header, empty rows."""
+
+import csv
+import io
+import itertools
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ..errors import ParcelCropError, listing
+from ..jobs.options import Layer
+from . import cells
+
+MOST_WORKBOOK_BYTES = 2**30
+_SAMPLE_BYTES = 2**20
+_SAMPLE_ROWS = 200
+_FORMULA = r"[=+@\t\r]|-.*[^\d.]"
+
+
+def read(layer: Layer, numeric: Callable[[str], bool]) -> pa.Table:
+    """The table under the header: `numeric` columns as float32, the others as text."""
+    batches = _workbook(layer) if layer.suffix == ".xlsx" else _text(layer.path)
+    try:
+        return pa.concat_tables(_clean(batch, numeric) for batch in batches)
+    except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
+        raise ParcelCropError(
+            f"{layer.path} cannot be read as a table ({str(error)[:200]}). Give every row the "
+            "header's columns, and save it as CSV UTF-8."
+        ) from None
+
+
+def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
+    """Write a CSV in which no text would run as a spreadsheet's formula."""
+
+    def inert(column: pa.Array) -> pa.Array:
+        if not cells.is_text(column):
+            return column
+        return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
+
+    names = inert(pa.array(rows.schema.names)).to_pylist()
+    schema = pa.schema(zip(names, rows.schema.types, strict=True))
+    with path.open("wb") as file, pyarrow.csv.CSVWriter(file, schema) as writer:
+        for batch in rows:
+            writer.write(pa.record_batch([inert(column) for column in batch.columns], schema))
+
+
+def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
+    """The header's position and names: the first row that is about as full as those below."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise ParcelCropError(f"{path} is empty: choose a table with a header and rows.")
+    usual = Counter(count for count in filled if count).most_common(1)[0][0]
+    position = next(
+        n
+        for n, count in enumerate(filled)
+        if count >= max(usual - 1, min(max(filled), 2))
+        and not (count < usual and max(filled[n + 1 : n + 4], default=0) > count == 2)
+    )
+    names = [cell.strip() for cell in rows[position]]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise ParcelCropError(f"{path} has two columns named {listing(twice)}: rename one.")
+    return position, names
+
+
+def _text(path: Path) -> Iterable[pa.Table]:
+    with path.open("rb") as file:
+        sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
+    text = charset_normalizer.from_bytes(
+        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if text is None:
+        raise ParcelCropError(f"{path} is not a text table: save it as CSV UTF-8.")
+
+    def split(separator: str) -> list[list[str]]:
+        reader = csv.reader(io.StringIO(str(text), newline=""), delimiter=separator)
+        return list(itertools.islice(reader, _SAMPLE_ROWS))
+
+    def regular_rows(separator: str) -> int:
+        return max(Counter(len(row) for row in split(separator) if len(row) > 1).values() or [0])
+
+    separator = max(";\t|,", key=regular_rows)
+    rows = split(separator)
+    position, names = _header(rows, path)
+    width = max(len(row) for row in rows[position:])
+    places = [str(place) for place in range(width)]
+    uneven: list[str] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven.append(row.text)
+        return "skip"
+
+    with path.open("rb") as file:
+        reader = pyarrow.csv.open_csv(
+            file,
+            pyarrow.csv.ReadOptions(column_names=places, encoding=text.encoding, block_size=2**23),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+        )
+        above = [row for row in rows[: position + 1] if row]
+        skip = sum(len(row) == width for row in above)
+        for batch in reader:
+            yield _named(pa.table(batch).slice(skip), names, path)
+            skip = 0
+    for line in uneven[sum(len(row) != width for row in above) :]:
+        if line.strip(f'{separator}" \t'):
+            raise pa.ArrowInvalid(f"the row '{line[:80]}' does not have {width} columns")
+
+
+def _workbook(layer: Layer) -> Iterable[pa.Table]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(layer.path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_WORKBOOK_BYTES:
+                raise ValueError("it unpacks to more than 1 GB")
+        with layer.path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {
+                sheet.title: [["" if v is None else str(v) for v in row] for row in sheet.values]
+                for sheet in ([book[layer.name]] if layer.name else book.worksheets)
+            }
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise ParcelCropError(
+            f"{layer} cannot be read as a workbook ({error}): save the sheet as CSV."
+        ) from None
+    used = [name for name, rows in sheets.items() if any(map(any, rows))] or list(sheets)[:1]
+    if len(used) > 1:
+        raise ParcelCropError(
+            f"{layer.path} has the sheets {listing(used)}: name one, as in "
+            f"'{layer.path.name}|layername={used[0]}'."
+        )
+    rows = sheets[used[0]]
+    position, names = _header(rows[:_SAMPLE_ROWS], layer.path)
+    columns = list(itertools.zip_longest(*rows[position:], fillvalue=""))
+    table = pa.table(
+        {str(n): pa.array(column[1:], pa.string()) for n, column in enumerate(columns)}
+    )
+    yield _named(table, names, layer.path)
+
+
+def _named(table: pa.Table, names: list[str], path: Path) -> pa.Table:
+    """The columns that have a heading. Values beyond the last heading mean a shifted row."""
+    for column in table.columns[len(names) :]:
+        if len(extra := column.filter(pc.not_equal(pc.utf8_trim_whitespace(column), ""))):
+            raise ParcelCropError(
+                f"In {path} the value '{extra[0]}' lies beyond the header's last column: give "
+                "every row the header's columns, and quote values that hold the separator."
+            )
+    return pa.table({name: table.column(n) for n, name in enumerate(names) if name})
+
+
+def _clean(table: pa.Table, numeric: Callable[[str], bool]) -> pa.Table:
+    """Trim the cells, make empty ones null, and drop empty rows."""
+    columns = {}
+    used = pa.repeat(False, len(table))
+    for name in table.column_names:
+        column = pc.utf8_trim_whitespace(table[name])
+        filled = pc.not_equal(column, "")
+        used = pc.or_(used, filled)
+        column = pc.if_else(filled, column, None)
+        if numeric(name):
+            column = cells.numbers(column, name).cast(pa.float32())
+        elif pc.any(pc.starts_with(column, "'")).as_py():
+            column = pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
+        columns[name] = column
+    return pa.table(columns).filter(used)

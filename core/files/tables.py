@@ -1,0 +1,124 @@
+"""Reading a layer or table of any format into Arrow."""
+
+import json
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from ..errors import ParcelCropError, listing
+from ..jobs.options import Layer
+from . import cells, geopackage
+
+SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+@dataclass(frozen=True)
+class Features:
+    """A layer as its file holds it: fields in their own types, geometry as WKB."""
+
+    fields: pa.Table
+    wkb: pa.ChunkedArray | None = None
+    crs: str | None = None
+    geometry_type: str = "Unknown"
+
+
+def read_table(layer: Layer, numeric: Callable[[str], bool] = lambda name: False) -> pa.Table:
+    """A table's fields. From a CSV or workbook they are text, but for the `numeric` ones.
+
+    `cells` has the functions that find columns and turn text into numbers and dates.
+    """
+    return read_features(layer, spatial=False, numeric=numeric).fields
+
+
+def read_features(
+    layer: Layer, spatial: bool = True, numeric: Callable[[str], bool] = lambda name: False
+) -> Features:
+    """A layer with its geometry. `spatial` says which kind to prefer in a file of several."""
+    if layer.suffix in SPREADSHEETS:
+        from . import spreadsheets
+
+        return Features(spreadsheets.read(layer, numeric))
+    if layer.suffix in (".parquet", ".geoparquet"):
+        return _parquet(layer)
+    return _ogr(layer, spatial)
+
+
+def locate(layer: Layer, spatial: bool = True) -> Layer:
+    """The layer that is meant, by name, in a file that GDAL reads."""
+    import pyogrio
+
+    found = {
+        str(name): kind is not None
+        for name, kind in pyogrio.list_layers(layer.path)
+        if name != geopackage.STYLES
+    }
+    if layer.name is None:
+        names = geopackage.likely(layer, found, spatial)
+    else:
+        names = [name for name in found if name.lower() == layer.name.lower()]
+    if len(names) != 1:
+        raise ParcelCropError(
+            f"{layer.path} holds the layers {listing(found) or '(none)'}: name one of them, as in "
+            f"'{layer.path.name}|layername={next(iter(names or found), 'parcels')}'."
+        )
+    return Layer(layer.path, names[0])
+
+
+def _parquet(layer: Layer) -> Features:
+    import pyarrow.parquet
+
+    try:
+        with layer.path.open("rb") as file:
+            table = pyarrow.parquet.ParquetFile(file).read()
+    except (pa.ArrowException, OSError) as error:
+        raise ParcelCropError(
+            f"{layer.path} cannot be read as Parquet ({error}): copy or export it again."
+        ) from None
+    geo = json.loads((table.schema.metadata or {}).get(b"geo", "{}"))
+    table = pa.table(
+        {
+            name: c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c
+            for name, c in zip(table.column_names, table.columns, strict=True)
+            if not name.startswith("__index_level_")
+        }
+    )
+    if not geo:
+        return Features(table)
+    name = geo["primary_column"]
+    crs = geo["columns"][name].get("crs", "OGC:CRS84")
+    crs = json.dumps(crs) if isinstance(crs, dict) else crs
+    return Features(table.drop_columns(list(geo["columns"])), table[name], crs)
+
+
+def _ogr(layer: Layer, spatial: bool) -> Features:
+    import pyogrio
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            layer = locate(layer, spatial)
+            keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
+            meta, table = pyogrio.read_arrow(
+                layer.path, layer.name, read_geometry=spatial, return_fids=keyed
+            )
+    except (RuntimeError, pa.ArrowException, UnicodeError) as error:
+        raise ParcelCropError(
+            f"{layer} cannot be read as a layer ({str(error).split(';')[0]}): choose a GeoPackage, "
+            "a Shapefile with all of its files, or another format that QGIS opens."
+        ) from None
+    name = meta["geometry_name"] or "wkb_geometry"
+    if not spatial or meta["geometry_type"] is None:
+        return Features(table)
+    return Features(table.drop_columns(name), table[name], meta["crs"], meta["geometry_type"])
+
+
+def required_column(table: pa.Table, wanted: str, source: Layer) -> str:
+    """The name of a column that must be there, in whatever letter case."""
+    name = cells.find_column(table.column_names, wanted)
+    if name is None:
+        raise ParcelCropError(
+            f"{source} has no field '{wanted}': its fields are "
+            f"{listing(table.column_names, 30) or '(none)'}."
+        )
+    return name

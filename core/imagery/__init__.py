@@ -1,0 +1,1 @@
+"""Sentinel-2 scenes: finding them, and turning their pixels into clear reflectance."""

@@ -1,0 +1,188 @@
+"""Raster bands and their grids, and reading any band on any grid."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import rasterio
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.enums import MaskFlags
+from rasterio.errors import RasterioError
+from rasterio.windows import Window
+
+from ..errors import ParcelCropError
+
+
+class UnreadableRasterError(ParcelCropError):
+    """A raster that GDAL cannot open or decode."""
+
+    def __init__(self, message: str, cause: Exception | None = None) -> None:
+        if cause:
+            reason = str(cause.__cause__ or cause).strip().splitlines()[0]
+            message = f"{message} cannot be read as a raster ({reason}): fetch or export it again."
+        super().__init__(message)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where pixels lie. `crs` is WKT, empty where the file has none."""
+
+    crs: str
+    transform: Affine
+    width: int
+    height: int
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north in the grid's CRS."""
+        columns, rows = np.meshgrid([0, self.width], [0, self.height])
+        x, y = self.transform @ (columns, rows)
+        return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+    @property
+    def pixel_area(self) -> float:
+        """In the square units of the CRS."""
+        return float(abs(self.transform.determinant))
+
+
+@dataclass(frozen=True)
+class Band:
+    """One band of a file that GDAL opens. Its value is DN * scale + offset."""
+
+    path: str
+    index: int  # from 1
+    grid: Grid
+    block: tuple[int, int]  # rows and columns that are decoded together
+    dtype: str
+    nodata: float | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    description: str = ""
+    masked: bool = False  # the file has a mask or alpha band
+
+    @property
+    def fill(self) -> float:
+        """What `Reader` gives outside the band: its no-data value where it has one."""
+        if np.dtype(self.dtype).kind == "f":
+            return np.nan if self.nodata is None else self.nodata
+        limits = np.iinfo(self.dtype)
+        fits = self.nodata is not None and limits.min <= self.nodata <= limits.max
+        return int(self.nodata or 0) if fits else 0
+
+    def valid(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which DN hold data."""
+        if numbers.dtype.kind == "f":
+            finite = np.isfinite(numbers)
+            return finite if self.nodata is None else finite & (numbers != self.nodata)
+        if self.nodata != self.fill:
+            return np.ones(numbers.shape, bool)
+        return np.asarray(numbers != self.fill)
+
+    def values(self, numbers: NDArray[Any]) -> NDArray[np.float32]:
+        """DN as float32 values; NaN where there is no data."""
+        values = numbers.astype(np.float32)
+        if self.offset:  # added in DN, where it is exact
+            values += np.float32(self.offset / self.scale)
+        values *= np.float32(self.scale)
+        if not (valid := self.valid(numbers)).all():
+            values[~valid] = np.nan
+        return values
+
+
+def _open(path: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return rasterio.open(path)
+    except RasterioError as error:
+        raise UnreadableRasterError(path, error) from None
+
+
+def open_bands(path: str) -> list[Band]:
+    """A file's bands, with the no-data value, scale and offset that it declares. Reads no pixel."""
+    with _open(path) as file:
+        grid = Grid(file.crs.to_wkt() if file.crs else "", file.transform, file.width, file.height)
+        return [
+            Band(
+                path,
+                n + 1,
+                grid,
+                file.block_shapes[n],
+                file.dtypes[n],
+                file.nodatavals[n],
+                file.scales[n],
+                file.offsets[n],
+                file.descriptions[n] or "",
+                MaskFlags.per_dataset in flags,
+            )
+            for n, flags in enumerate(file.mask_flag_enums)
+        ]
+
+
+class Reader:
+    """Reads windows and keeps their files open. Use one per thread, in a `with` block."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def read(self, band: Band, grid: Grid, window: Window) -> NDArray[Any]:
+        """The band's DN in a window of `grid`, by nearest neighbour; `band.fill` outside it."""
+        if grid == band.grid:
+            return self._read(band, window)
+        rows, columns = _nearest(band.grid, grid, window)
+        inside = (
+            (rows >= 0) & (rows < band.grid.height),
+            (columns >= 0) & (columns < band.grid.width),
+        )
+        if not (inside[0].any() and inside[1].any()):
+            return np.full((window.height, window.width), band.fill, band.dtype)
+        rows, columns = rows.clip(0, band.grid.height - 1), columns.clip(0, band.grid.width - 1)
+        top, left = int(rows.min()), int(columns.min())
+        size = int(columns.max()) + 1 - left, int(rows.max()) + 1 - top
+        source = self._read(band, Window(left, top, *size))
+        if rows.shape[1] == 1 and columns.shape[0] == 1:
+            numbers = source.take(columns[0] - left, axis=1).take(rows[:, 0] - top, axis=0)
+        else:
+            numbers = source[rows - top, columns - left]
+        if not (inside[0].all() and inside[1].all()):
+            numbers[~(inside[0] & inside[1])] = band.fill
+        return numbers
+
+    def mask(self, band: Band, window: Window) -> NDArray[np.bool_]:
+        """Where the file's mask or alpha band says that there is data."""
+        return self._read(band, window, "read_masks") > 0
+
+    def _read(self, band: Band, window: Window, method: str = "read") -> NDArray[Any]:
+        if band.path not in self._files:
+            self._files[band.path] = _open(band.path)
+        try:
+            return np.asarray(getattr(self._files[band.path], method)(band.index, window=window))
+        except RasterioError as error:
+            raise UnreadableRasterError(band.path, error) from None
+
+
+def _nearest(source: Grid, grid: Grid, window: Window) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The row and column of `source` under each pixel centre of the window, to be broadcast."""
+    column = np.arange(window.width)[None, :] + (window.col_off + 0.5)
+    row = np.arange(window.height)[:, None] + (window.row_off + 0.5)
+    move = ~source.transform @ grid.transform
+    if source.crs != grid.crs:
+        from pyproj import Transformer
+
+        places = grid.transform @ np.broadcast_arrays(column, row)
+        places = Transformer.from_crs(grid.crs, source.crs, always_xy=True).transform(*places)
+        column, row = ~source.transform @ places
+    elif move.b or move.d:
+        column, row = move @ (column, row)
+    else:
+        column, row = move.a * column + move.c, move.e * row + move.f
+    # A centre on the edge between two pixels belongs to the second, whatever the rounding.
+    return np.floor(row + 1e-7).astype(np.intp), np.floor(column + 1e-7).astype(np.intp)

@@ -1,0 +1,62 @@
+"""Groups of options that several jobs take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .options import Job, Kind, Layer, option
+
+
+def _id_field() -> Any:
+    return option(
+        Kind.FIELD,
+        "Parcel id field",
+        "The field that tells the parcels apart. By default parcel_id if there is such a field, "
+        "otherwise the parcels are numbered from 1.",
+        None,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParcelOptions(Job):
+    parcels: Layer = option(Kind.PARCELS, "Parcels", "The parcel layer, in any CRS.")
+    id_field: str | None = _id_field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionalParcelOptions(Job):
+    parcels: Layer | None = option(
+        Kind.PARCELS,
+        "Parcels",
+        "The parcels that the series came from. Without them the result is a plain table.",
+        None,
+    )
+    id_field: str | None = _id_field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeasonOptions(Job):
+    season: int | None = option(
+        Kind.INTEGER,
+        "Harvest year",
+        "A season runs from the September before this year to its December. By default, the "
+        "year whose growing season the data covers.",
+        None,
+        minimum=1980,
+        maximum=2100,
+    )
+    season_start: str = option(
+        Kind.TEXT,
+        "First day of the season",
+        "As month-day. 09-01 suits Europe; 03-01 is the same calendar south of the equator.",
+        "09-01",
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesOptions(SeasonOptions):
+    series: Layer = option(
+        Kind.TABLE,
+        "Series table",
+        "One row per parcel and date, from Extract time series, Earth Engine or openEO.",
+    )

@@ -1,0 +1,1 @@
+"""Crop classifiers: training, prediction and accuracy."""

@@ -1,0 +1,1 @@
+"""Reports: HTML pages that share one template and open without a network."""

@@ -1,0 +1,106 @@
+"""Seasons: which harvest year the data belongs to, and each observation's day in it."""
+
+import datetime
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..jobs.shared import SeasonOptions
+from .table import Series
+
+LENGTH = 487
+"""Days in a season: by default from 1 September to the end of the next year."""
+
+GROWING = (181, 425)
+"""The first and last day of the growing season: by default 1 March and 31 October."""
+
+_HARVEST = 304  # the day whose calendar year names the season: by default 1 July
+_WHOLE = 150  # days of a growing season that must be spanned for it to count as whole
+_CLEARLY_MORE = 60
+
+
+def season_origin(year: int, start: str = "09-01") -> np.datetime64:
+    """Day 0 of a harvest year's season."""
+    try:
+        month, day = map(int, start.split("-"))
+        first = datetime.date(2001, month, day)
+    except ValueError:
+        raise ParcelCropError(
+            f"The season cannot start on '{start}': give --season-start as month-day, like 09-01."
+        ) from None
+    ahead = (first + datetime.timedelta(_HARVEST)).year - first.year
+    return np.datetime64(first.replace(year=year - ahead))
+
+
+def harvest_year(origin: NDArray[np.datetime64]) -> NDArray[np.int64]:
+    """The year that names the season of each day 0."""
+    return (origin + _HARVEST).astype("datetime64[Y]").astype(np.int64) + 1970
+
+
+def in_season(series: Series, job: SeasonOptions, feedback: Feedback) -> Series:
+    """The series within its season, with `origin` and `day` set.
+
+    Without a chosen year, it is the one whose growing season the data covers best. A parcel that
+    was plainly observed in another year keeps its own, so a table may pool several years.
+    """
+    if job.season:
+        origin = np.full(len(series), season_origin(job.season, job.season_start))
+    else:
+        origin = _origins(series.observed(), job.season_start)
+    day = (series.date - origin[series.parcel]).view(np.int64)
+    inside = (day >= 0) & (day < LENGTH)
+    years = listing(np.unique(harvest_year(origin)))
+    if len(inside) and not inside.any():
+        raise ParcelCropError(
+            f"The data runs from {series.date.min()} to {series.date.max()}, outside the season "
+            f"of {years}: choose another --season."
+        )
+    outside = len(inside) - np.count_nonzero(inside)
+    if len(inside):
+        note = f" {outside:,} observations outside it are not used." if outside else ""
+        feedback.info(f"Season: harvest year {years}.{note}")
+    return replace(series.rows(inside), origin=origin)
+
+
+def _origins(series: Series, start: str) -> NDArray[np.datetime64]:
+    if not len(series.date):
+        return np.full(len(series), season_origin(2000, start))
+    first, last = (int(str(date)[:4]) for date in (series.date.min(), series.date.max()))
+    origins = np.array([season_origin(year, start) for year in range(first - 1, last + 2)])
+    spans = np.stack([_growing_span(series, origin) for origin in origins], axis=1)
+    whole = spans >= _WHOLE
+    if (twice := whole.sum(axis=1) > 1).any():
+        years = listing(harvest_year(origins[whole[twice].any(axis=0)]))
+        raise ParcelCropError(
+            f"The data covers the growing seasons of {years}: choose a harvest year with --season."
+        )
+    if spans.any():
+        # A spring says more than the autumn before it, which is only the season's sowing time.
+        usual = int((spans * _spring_weight(series, origins)).sum(axis=0).argmax())
+    else:
+        usual = int(np.searchsorted(origins, series.date.max(), side="right")) - 1
+    own = spans.max(axis=1) >= np.maximum(spans[:, usual] + _CLEARLY_MORE, 2 * _CLEARLY_MORE)
+    return np.asarray(origins[np.where(own, spans.argmax(axis=1), usual)])
+
+
+def _growing_span(series: Series, origin: np.datetime64) -> NDArray[np.int64]:
+    """(parcels,) days from the first to the last observation in that growing season."""
+    rows = np.flatnonzero(
+        (series.date >= origin + GROWING[0]) & (series.date <= origin + GROWING[1])
+    )
+    edges = np.searchsorted(rows, series.starts)
+    seen = edges[1:] > edges[:-1]
+    span = np.zeros(len(series), np.int64)
+    ends = series.date[rows[edges[1:][seen] - 1]] - series.date[rows[edges[:-1][seen]]]
+    span[seen] = ends.astype(np.int64) + 1
+    return span
+
+
+def _spring_weight(series: Series, origins: NDArray[np.datetime64]) -> NDArray[np.float64]:
+    """Next to nothing for a year of which only the next season's first months were seen."""
+    first, last = series.date.min(), series.date.max()
+    only_autumn = (first >= origins + 365) & (last > origins + LENGTH)
+    return np.where(only_autumn, 1e-9, 1.0)

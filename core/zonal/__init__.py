@@ -1,0 +1,1 @@
+"""Pixels to parcels: the pixel index and the statistics computed over it."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real reference data."""
+    if not os.environ.get("PARCELCROP_DATA"):
+        pytest.skip("PARCELCROP_DATA does not name the folder of reference data")
+    return Path(os.environ["PARCELCROP_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep the tests out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PARCELCROP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
