@@ -1,0 +1,176 @@
+"""The page that every report is built on: headings, key figures, tables and charts.
+
+Everything handed to a page is plain text, never markup, so users' labels need no care from the
+caller. Charts are Plotly figures written as plain dicts, which saves importing Plotly itself.
+"""
+
+import html
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import resources
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ..files.paths import replacing
+
+#: One Plotly trace, such as ``{"type": "bar", "x": [...], "y": [...]}``. Arrays may be NumPy's.
+Trace = dict[str, Any]
+
+GOOD, WARNING, BAD, MUTED = "#2e7d4f", "#d99a00", "#c0392b", "#9aa5a0"
+#: Plotly colour scale from nothing to much, for heat maps.
+SHADES = [[0, "#f7faf8"], [0.5, "#7fbf9a"], [1, "#14532d"]]
+#: Colours for things that have none of their own. The first six suit colour-blind readers.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6a3d9a", "#8c6d31"),
+    *("#b5bd22", "#1b3a4b", "#f4a6a0", "#7fd1ae", "#a11d4c", "#b8a9e0", "#f0d264", "#4d7c0f"),
+    *("#767676", "#17becf", "#ff5fa2", "#5a2a0c"),
+)
+
+_INK, _RULE = "#1f2a24", "#e3e8e5"
+_AXIS = {"gridcolor": _RULE, "linecolor": _RULE, "zeroline": False, "automargin": True}
+_LOOK = {
+    "colorway": PALETTE,
+    "font": {"family": "system-ui, 'Segoe UI', sans-serif", "size": 13, "color": _INK},
+    "margin": {"l": 50, "r": 15, "t": 15, "b": 40},
+    "hovermode": "closest",
+    "legend": {"itemsizing": "constant"},
+    "xaxis": _AXIS | {"title": {"standoff": 8}},
+    "yaxis": _AXIS | {"title": {"standoff": 8}},
+}
+_MARKUP_KEYS = {"hovertemplate", "texttemplate"}
+
+
+def colour(number: int) -> str:
+    """The colour of the `number`-th thing in a legend."""
+    return PALETTE[number % len(PALETTE)]
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    """A share from 0 to 1 as text. NaN and None, which mean undefined, become a dash."""
+    return "–" if share is None or math.isnan(share) else f"{share:.{decimals}%}"
+
+
+class Page:
+    """A report, filled from top to bottom and then written as one self-contained file.
+
+    Numbers in figures and tables are formatted here: whole numbers with thousands separators,
+    others to three significant digits, NaN and None as a dash. Pass text for anything else,
+    and for labels and ids that happen to be numbers.
+    """
+
+    def __init__(self, title: str, lead: str = "") -> None:
+        self._title = title
+        self._lead = lead
+        self._blocks: list[dict[str, Any]] = []
+
+    def section(self, heading: str, text: str = "") -> None:
+        """Start a section, with a paragraph that says how to read it."""
+        self._blocks.append({"kind": "section", "text": heading})
+        if text:
+            self.text(text)
+
+    def text(self, text: str) -> None:
+        """Add a paragraph."""
+        self._blocks.append({"kind": "text", "text": text})
+
+    def warning(self, text: str) -> None:
+        """Add a paragraph that must not be missed."""
+        self._blocks.append({"kind": "warning", "text": text})
+
+    def figures(self, figures: Mapping[str, object]) -> None:
+        """Add a row of key figures, as ``{caption: value}``."""
+        cards = [(caption, _format(value)) for caption, value in figures.items()]
+        self._blocks.append({"kind": "figures", "cards": cards})
+
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[object]], *, bold: int | None = None
+    ) -> None:
+        """Add a table, with row number `bold` stressed. Columns of numbers align right."""
+        cells = [[_format(value) for value in row] for row in rows]
+        numeric = [all(_is_number(row[n]) for row in cells) for n in range(len(header))]
+        self._blocks.append(
+            {"kind": "table", "header": header, "rows": cells, "numeric": numeric, "bold": bold}
+        )
+
+    def chart(
+        self,
+        traces: Sequence[Trace],
+        *,
+        title: str = "",
+        x: str | Mapping[str, Any] = "",
+        y: str | Mapping[str, Any] = "",
+        height: int = 340,
+        columns: int = 1,
+        **layout: Any,
+    ) -> None:
+        """Add a chart. Consecutive charts with `columns` of 2 or 3 stand side by side.
+
+        `x` and `y` are an axis title, or a Plotly axis whose "title" is plain text; give an axis
+        of labels ``"type": "category"``, or "01" is read as a number. Further keywords go into
+        Plotly's layout. Only `hovertemplate` and `texttemplate` are markup: keep users' text out
+        of them, and refer to it as ``%{x}``, ``%{text}`` or ``%{fullData.name}``.
+        """
+        layout |= {"xaxis": _axis(x), "yaxis": _axis(y), "template": {"layout": _LOOK}}
+        figure = _plain({"data": traces, "layout": layout})
+        self._blocks.append(
+            {"kind": "chart", "text": title, "figure": figure, "height": height, "columns": columns}
+        )
+
+    def write(self, path: Path) -> None:
+        """Write the page, replacing any file at `path` only once it is complete."""
+        templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+        library = resources.files("plotly") / "package_data" / "plotly.min.js"
+        charted = any(block["kind"] == "chart" for block in self._blocks)
+        text = templates.from_string(template).render(
+            title=self._title,
+            lead=self._lead,
+            blocks=self._blocks,
+            plotly=library.read_text(encoding="utf-8") if charted else "",
+        )
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+
+def _format(value: object) -> str:
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if isinstance(value, Real):
+        number = float(value)
+        if not math.isfinite(number):
+            return "–"
+        if abs(number) >= 99.95 or number == 0:
+            return f"{number:,.0f}"
+        return f"{number:.{min(6, 2 - math.floor(math.log10(abs(number))))}f}"
+    return "–" if value is None else str(value)
+
+
+def _is_number(cell: str) -> bool:
+    return not cell.strip("0123456789.,%+-– ")
+
+
+def _axis(axis: str | Mapping[str, Any]) -> dict[str, Any]:
+    settings = {"title": axis} if isinstance(axis, str) else dict(axis)
+    return settings | {"title": {"text": settings.get("title", "")}}
+
+
+def _plain(value: Any) -> Any:
+    """`value` as short JSON data, its text escaped: Plotly reads tags in any string it draws."""
+    if isinstance(value, str):
+        return html.escape(value, quote=False)
+    if isinstance(value, Mapping):
+        return {k: v if k in _MARKUP_KEYS else _plain(v) for k, v in value.items()}
+    if isinstance(value, float):
+        return float(f"{value:.6g}") if math.isfinite(value) else None
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain((value.astype(str) if value.dtype.kind == "M" else value).tolist())
+    if isinstance(value, Iterable):
+        return [_plain(item) for item in value]
+    return _plain(str(value))
