@@ -1,0 +1,132 @@
+"""Which pixels of a scene show the ground."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from ..jobs.imagery import SceneOptions
+from .names import BANDS
+from .rasters import Grid, Reader
+from .scene import MaskKind, Scene
+
+NO_DATA, CLOUD, CLEAR = 0, 1, 2
+VEGETATION, BARE, WATER, UNCLASSIFIED, THICK_CLOUD = 4, 5, 6, 7, 9
+
+# Where there is no mask, in reflectance. Land is darker in blue than cloud, and redder.
+HAZE = 0.065  # blue less half of red
+BRIGHT = 0.32  # in the shortest visible band at hand
+IMPOSSIBLE = -0.5  # a fill value that the file does not declare
+
+_SCL_COLOURS = np.array(
+    [
+        (0, 0, 0), (255, 0, 0), (47, 47, 47), (100, 50, 0), (0, 160, 0), (255, 230, 90),
+        (0, 0, 255), (128, 128, 128), (192, 192, 192), (255, 255, 255), (100, 200, 255),
+        (255, 150, 255),
+    ],
+    np.float32,
+)  # fmt: skip
+
+
+def sky(scene: Scene, reader: Reader, grid: Grid, window: Window, job: SceneOptions) -> np.ndarray:
+    """NO_DATA, CLOUD or CLEAR, as uint8, for each pixel of a window of `grid`.
+
+    With a mask no band is decoded, so a CLEAR pixel can still lack data in a band.
+    """
+    if not job.cloud_buffer:
+        return _sky(scene, reader, grid, window, job.mask_classes)
+    from scipy.ndimage import distance_transform_edt
+
+    steps = _pixel_metres(grid)
+    margin = math.ceil(job.cloud_buffer / min(steps))
+    wide = Window(
+        window.col_off - margin,
+        window.row_off - margin,
+        window.width + 2 * margin,
+        window.height + 2 * margin,
+    )
+    wide = wide.intersection(Window(0, 0, grid.width, grid.height))
+    state = _sky(scene, reader, grid, wide, job.mask_classes)
+    if (state == CLOUD).any():
+        near = distance_transform_edt(state != CLOUD, steps) <= job.cloud_buffer
+        state[near & (state == CLEAR)] = CLOUD
+    top, left = window.row_off - wide.row_off, window.col_off - wide.col_off
+    return state[top : top + window.height, left : left + window.width]
+
+
+def classes(scene: Scene, reader: Reader, grid: Grid, window: Window) -> np.ndarray | None:
+    """The mask as uint8 SCL classes, 0 outside it; None where the scene has no mask."""
+    if (mask := scene.mask) is None:
+        return None
+    if scene.mask_kind is MaskKind.SCL_COLOURS:
+        colours = [reader.read(replace(mask, index=n), grid, window) for n in (1, 2, 3)]
+        pixels = np.stack(colours, -1) / np.float32(257 if mask.dtype == "uint16" else 1)
+        distance = (_SCL_COLOURS**2).sum(1) - 2 * pixels @ _SCL_COLOURS.T
+        return np.asarray(distance.argmin(-1), np.uint8)
+    if scene.mask_kind is MaskKind.CLM:  # 0 is clear, even where the file calls it no data
+        flags = reader.read(replace(mask, nodata=255), grid, window)
+        return np.where(flags == 0, np.uint8(UNCLASSIFIED), np.uint8(THICK_CLOUD))
+    numbers = reader.read(mask, grid, window)
+    if numbers.dtype == np.uint8 and not mask.nodata:
+        return numbers
+    return np.where(mask.valid(numbers) & (numbers > 0) & (numbers < 12), numbers, 0).astype(
+        np.uint8
+    )
+
+
+def visible_bands(scene: Scene) -> list[str]:
+    """The bands in which cloud can be told from land without a mask."""
+    return [name for name in ("B02", "B03", "B04") if name in scene.bands]
+
+
+def _sky(
+    scene: Scene, reader: Reader, grid: Grid, window: Window, masked: tuple[str, ...]
+) -> np.ndarray:
+    found = classes(scene, reader, grid, window)
+    if found is None:
+        state = _from_pixels(scene, reader, grid, window)
+    else:
+        table = _states(("9",) if scene.mask_kind is MaskKind.CLM else masked)
+        # bytes.translate looks up several times faster than NumPy, which widens the indices.
+        state = np.frombuffer(bytearray(found.tobytes()).translate(table), np.uint8).reshape(
+            found.shape
+        )
+    if scene.footprint:
+        state[reader.read(replace(scene.footprint, nodata=0), grid, window) == 0] = NO_DATA
+    elif (band := scene.finest).masked and band.grid == grid:
+        state[~reader.mask(band, window)] = NO_DATA
+    return state
+
+
+@cache
+def _states(masked: tuple[str, ...]) -> bytes:
+    known = [CLOUD if str(number) in masked else CLEAR for number in range(1, 12)]
+    return bytes([NO_DATA, *known]).ljust(256, bytes([NO_DATA]))
+
+
+def _from_pixels(scene: Scene, reader: Reader, grid: Grid, window: Window) -> np.ndarray:
+    def read(name: str) -> np.ndarray:
+        return scene.bands[name].values(reader.read(scene.bands[name], grid, window))
+
+    name = next(iter(visible_bands(scene) or scene.bands))
+    first = read(name)
+    if name not in BANDS:  # a ready-made index, which its maker has masked or not
+        return np.where(np.isfinite(first), np.uint8(CLEAR), np.uint8(NO_DATA))
+    cloud = first > BRIGHT
+    if name == "B02" and "B04" in scene.bands:
+        cloud |= first - read("B04") / 2 > HAZE
+    state = np.where(cloud, np.uint8(CLOUD), np.uint8(CLEAR))
+    state[~(first > IMPOSSIBLE)] = NO_DATA
+    return state
+
+
+def _pixel_metres(grid: Grid) -> tuple[float, float]:
+    """Height and width of a pixel, near enough for a margin."""
+    move, crs = grid.transform, CRS.from_wkt(grid.crs)
+    height, width = math.hypot(move.b, move.e), math.hypot(move.a, move.d)
+    if crs.is_geographic:
+        return height * 111_200, width * 111_200 * math.cos(math.radians(move.f))
+    return height * crs.linear_units_factor[1], width * crs.linear_units_factor[1]

@@ -1,0 +1,136 @@
+"""The files under a folder, those in ZIP archives included, as paths that GDAL opens."""
+
+import os
+import posixpath
+import zipfile
+import zlib
+from collections import defaultdict
+from pathlib import Path
+
+from ..errors import ParcelCropError
+from .scene import Skipped
+
+RASTERS = (".tif", ".tiff", ".jp2", ".vrt", ".img")
+UNOPENED = (".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".nc")
+MOST_FILES = 1_000_000
+MOST_MEMBERS = 50_000
+MOST_MEMBER_BYTES = 8 * 2**30  # a 13-band stack of a full tile is 3 GB
+MOST_TEXT_BYTES = 20 * 2**20  # product metadata is under 3 MB
+_ZIP = "/vsizip/"
+_ZIP_ERRORS = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+class Inventory:
+    """Lists and reads files. Paths are absolute, with forward slashes."""
+
+    def __init__(self) -> None:
+        self.skipped: list[Skipped] = []
+        self._names: dict[str, list[str]] = {}
+        self._members: dict[str, tuple[str, zipfile.ZipInfo]] = {}
+
+    def rasters(self, root: Path) -> list[str]:
+        """Every raster under a folder, or in an archive, or the file itself."""
+        root = root.absolute()
+        if not root.is_dir():
+            return self._expand(root.as_posix())
+        found: list[str] = []
+        visited: set[str] = set()
+        count = 0
+        for folder, folders, files in os.walk(root, onerror=self._unlisted, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(filter(_visible, folders))
+            if (count := count + len(files)) > MOST_FILES:
+                raise ParcelCropError(
+                    f"{root} holds over {MOST_FILES:,} files: choose the folder of one season."
+                )
+            place = Path(folder).as_posix()
+            self._names[place] = sorted(filter(_visible, files))
+            for name in self._names[place]:
+                found += self._expand(posixpath.join(place, name))
+        return found
+
+    def names(self, folder: str) -> list[str]:
+        """What a folder holds."""
+        if folder not in self._names:
+            try:
+                self._names[folder] = sorted(
+                    filter(_visible, (p.name for p in Path(folder).iterdir()))
+                )
+            except OSError:
+                self._names[folder] = []
+        return self._names[folder]
+
+    def text(self, path: str) -> str:
+        """A metadata file; empty if it is unreadable or too large to be one."""
+        try:
+            if path in self._members:
+                archive, member = self._members[path]
+                with zipfile.ZipFile(archive) as opened, opened.open(member) as file:
+                    content = file.read(MOST_TEXT_BYTES + 1)
+            else:
+                with Path(path).open("rb") as file:
+                    content = file.read(MOST_TEXT_BYTES + 1)
+        except _ZIP_ERRORS:
+            return ""
+        return content.decode("utf-8-sig", "replace") if len(content) <= MOST_TEXT_BYTES else ""
+
+    def stamp(self, path: str) -> tuple[int, int]:
+        """Size and time or checksum: what changes when the file does."""
+        if path in self._members:
+            member = self._members[path][1]
+            return member.file_size, member.CRC
+        try:
+            status = Path(path).stat()
+        except OSError:
+            return 0, 0
+        return status.st_size, status.st_mtime_ns
+
+    def _unlisted(self, error: OSError) -> None:
+        self.skipped.append(Skipped(str(error.filename), f"it cannot be listed ({error.strerror})"))
+
+    def _expand(self, path: str) -> list[str]:
+        lower = path.lower()
+        if lower.endswith(".zip"):
+            return self._archive(path)
+        if lower.endswith(UNOPENED):
+            self.skipped.append(
+                Skipped(path, "this format is not read: unpack it, or convert it to GeoTIFF")
+            )
+        return [path] if lower.endswith(RASTERS) else []
+
+    def _archive(self, path: str) -> list[str]:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = [member for member in archive.infolist() if not member.is_dir()]
+        except _ZIP_ERRORS:
+            self.skipped.append(
+                Skipped(path, "the archive is damaged or incomplete: fetch it again")
+            )
+            return []
+        if len(members) > MOST_MEMBERS or any(m.file_size > MOST_MEMBER_BYTES for m in members):
+            limits = f"{MOST_MEMBERS:,} files of {MOST_MEMBER_BYTES >> 30} GB"
+            self.skipped.append(Skipped(path, f"an archive may hold {limits}: unpack it"))
+            return []
+        names, found = defaultdict(list), []
+        for member in sorted(members, key=lambda member: member.filename):
+            name = posixpath.normpath(member.filename.replace("\\", "/"))
+            if all(map(_visible, name.split("/"))):
+                inner = f"{_ZIP}{path}/{name}"
+                self._members[inner] = path, member
+                names[posixpath.dirname(inner)].append(posixpath.basename(inner))
+                if name.lower().endswith(RASTERS):
+                    found.append(inner)
+                elif name.lower().endswith(".zip"):
+                    self.skipped.append(
+                        Skipped(inner, "it is an archive in an archive: unpack the outer one")
+                    )
+        self._names.update(names)
+        return found
+
+
+def _visible(name: str) -> bool:
+    """Hidden files include unfinished downloads, and the twins that macOS adds to archives."""
+    return not name.startswith((".", "__MACOSX", "$RECYCLE"))

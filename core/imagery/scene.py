@@ -1,0 +1,57 @@
+"""One acquisition of one place, ready to read."""
+
+import datetime
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .rasters import Band, Grid
+
+
+class MaskKind(StrEnum):
+    """How a scene's mask says cloud."""
+
+    SCL = "SCL"  # ESA's scene classes
+    SCL_COLOURS = "SCL colours"  # the same, as a red, green and blue picture
+    CLM = "CLM"  # THEIA's flags; 0 is clear
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`bands` holds B01 to B12, B8A and ready-made indices; `Band.values` gives their values.
+
+    The repr holds everything that decides those values, so it can key a cache.
+    """
+
+    name: str
+    date: datetime.date
+    bands: dict[str, Band]
+    mask: Band | None = None
+    mask_kind: MaskKind = MaskKind.SCL
+    footprint: Band | None = None  # 0 where the scene has no data
+    stamp: str = ""  # changes when one of the files does
+    tile: str = ""
+    layout: str = ""
+    reason: str = field(default="", repr=False)  # why it has this scale and offset
+
+    @property
+    def finest(self) -> Band:
+        """The band with the smallest pixels; red among equals."""
+        name = min(self.bands, key=lambda n: (self.bands[n].grid.pixel_area, n != "B04", n))
+        return self.bands[name]
+
+    @property
+    def grid(self) -> Grid:
+        return self.finest.grid
+
+    @property
+    def offset(self) -> int:
+        """What is added to the stored numbers before they are scaled, such as -1000."""
+        return round(self.finest.offset / self.finest.scale)
+
+
+@dataclass(frozen=True, order=True)
+class Skipped:
+    """A file or scene that is not used, and why."""
+
+    name: str
+    reason: str

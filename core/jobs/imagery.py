@@ -1,0 +1,123 @@
+"""The options of every job that reads scenes, and the spectral indices on offer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .options import Job, Kind, Layer, option
+
+INDICES = {
+    "NDVI": ("(B08 - B04) / (B08 + B04)", 1.0),
+    "GRVI": ("(B03 - B04) / (B03 + B04)", 1.0),
+    "NDWI_GREEN": ("(B03 - B08) / (B03 + B08)", 1.0),
+    "NDWI_SWIR": ("(B08 - B11) / (B08 + B11)", 1.0),
+    "EVI": ("2.5 * (B08 - B04) / (B08 + 6 * B04 - 7.5 * B02 + 1)", 2.0),
+    "SAVI": ("1.5 * (B08 - B04) / (B08 + B04 + 0.5)", 1.5),
+    "NDRE": ("(B08 - B05) / (B08 + B05)", 1.0),
+    "BSI": ("(B11 + B04 - B08 - B02) / (B11 + B04 + B08 + B02)", 1.0),
+}
+"""Each index as a ratio of reflectances, and the size that it cannot pass in either sign."""
+
+VARIABLES_HELP = (
+    "Bands (B02 to B12, B8A) and indices, with commas between them. "
+    + "; ".join(f"{name} = {formula}" for name, (formula, _) in INDICES.items())
+    + "."
+)
+
+
+def formula_option() -> Any:
+    return option(
+        Kind.TEXT,
+        "Your own formulas",
+        "Such as CIRE = B07 / B05 - 1, with semicolons between formulas. Bands are reflectance, "
+        "0 to 1. You can use the indices, + - * / ^, abs, sqrt, log, exp, min and max.",
+        None,
+    )
+
+
+def mask_classes_option() -> Any:
+    return option(
+        Kind.NAMES,
+        "Scene classes to mask",
+        "The classes of the SCL band that hide the ground: 0 no data, 1 defective, 2 dark, "
+        "3 cloud shadow, 4 vegetation, 5 bare, 6 water, 7 unclassified, 8 and 9 cloud, "
+        "10 cirrus, 11 snow.",
+        ("0", "1", "3", "8", "9", "10", "11"),
+        choices=tuple(str(number) for number in range(12)),
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneOptions(Job):
+    scenes: Path | None = option(
+        Kind.FOLDER,
+        "Folder of Sentinel-2 scenes",
+        "Searched at any depth for SAFE products (zipped or not), THEIA products, STAC, Earth "
+        "Engine and Copernicus Browser downloads, band files and index rasters.",
+        None,
+    )
+    rasters: tuple[str, ...] | None = option(
+        Kind.RASTERS,
+        "Or raster layers",
+        "Files or project layers whose file names give the date and the band.",
+        None,
+        advanced=True,
+    )
+    scene_list: Layer | None = option(
+        Kind.TABLE,
+        "Or a list of files",
+        "A table with the columns path, date and band, for files whose names do not say. "
+        "It may also have band_number, scale, offset and nodata.",
+        None,
+        advanced=True,
+    )
+    offset: str = option(
+        Kind.CHOICE,
+        "Reflectance offset",
+        "What to add to the stored numbers. auto finds it for each scene. by-date takes -1000 "
+        "from 25 January 2022 and 0 before. THEIA, Copernicus Browser and index files have none.",
+        "auto",
+        choices=("auto", "0", "-1000", "by-date"),
+        advanced=True,
+    )
+    scale: float | None = option(
+        Kind.NUMBER,
+        "Stored value of 1",
+        "The stored number that stands for a reflectance or an index of 1, such as 10000. "
+        "By default it is found for each scene.",
+        None,
+        minimum=1,
+        maximum=1e6,
+        advanced=True,
+    )
+    mask_classes: tuple[str, ...] = mask_classes_option()
+    cloud_buffer: float = option(
+        Kind.NUMBER,
+        "Margin around clouds (m)",
+        "Also mask everything this close to a masked pixel, whether or not it looks clear.",
+        0.0,
+        minimum=0,
+        maximum=1000,
+        advanced=True,
+    )
+    allow_l1c: bool = option(
+        Kind.SWITCH,
+        "Use Level-1C scenes",
+        "Level-1C scenes have no atmospheric correction and no cloud mask, so they are left out "
+        "unless you ask. Their clouds are then found from the pixels.",
+        False,
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HazeOptions(Job):
+    screen_haze: bool = option(
+        Kind.SWITCH,
+        "Drop hazy dates",
+        "Drop a parcel's date when, next to its dates before and after, it shows the haze, "
+        "cloud edge or shadow that the cloud mask missed. Mowing and harvest are kept.",
+        True,
+        advanced=True,
+    )

@@ -1,0 +1,94 @@
+"""Find the dates on which a parcel lay under haze, cloud edge or shadow that the mask missed.
+
+Each observation is held against the same parcel's dates before and after it. The atmosphere
+leaves no trace on the next date, whereas mowing, harvest and ploughing last. They also look
+different: bared soil is brighter in red than in blue, haze is brighter in blue.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+NEEDS = ("B02", "B04", "B08", "B11", "NDVI")
+
+MIN_DATES = 5  # a shorter series cannot say what is usual for the parcel
+REACH = 45  # days; an observation farther away is no witness
+HAZE = 0.02  # reflectance: rise of blue beyond what the rise of red explains
+FAINT_HAZE = 0.008  # the same, which is enough when NDVI dips with it
+DIP = 0.1  # NDVI below both neighbours
+REGROWTH = 0.03  # NDVI a day; no crop comes back faster
+SHADOW = 0.7  # share of the neighbours' infrared that is left in a shadow
+CHUNK = 4096  # parcels at a time, which bounds memory
+
+
+def hazy(dates: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return bool[parcels, dates], true where the observation should be dropped.
+
+    `dates` is sorted datetime64[D]; `values` holds at least one of `NEEDS`, each
+    float32[parcels, dates] of central values with NaN for no observation. A test whose
+    variables are missing is left out. A parcel's result depends on that parcel alone.
+    """
+    days = dates.astype("datetime64[D]").astype(np.int64).astype(np.float32)
+    found = np.zeros(next(iter(values.values())).shape, bool)
+    if len(days) < MIN_DATES:
+        return found
+    for start in range(0, len(found), CHUNK):
+        rows = np.arange(start, min(start + CHUNK, len(found)))
+        for _ in range(2):  # a bad date hides its bad neighbour until it is gone
+            left = {k: np.where(found[rows], np.nan, values[k][rows]) for k in NEEDS if k in values}
+            if not left or not len(rows):
+                break
+            new = _outliers(days, left)
+            found[rows] |= new
+            rows = rows[new.any(axis=1)]
+    return found
+
+
+class _Neighbours:
+    """Each cell's nearest observed date before it and after it, within `REACH`."""
+
+    def __init__(self, days: np.ndarray, seen: np.ndarray) -> None:
+        rows, size = seen.shape
+        column = np.arange(size)
+        before = np.full(seen.shape, -1)
+        after = np.full(seen.shape, size)
+        before[:, 1:] = np.maximum.accumulate(np.where(seen, column, -1), axis=1)[:, :-1]
+        after[:, :-1] = np.minimum.accumulate(np.where(seen, column, size)[:, ::-1], axis=1)[
+            :, -2::-1
+        ]
+        padded = np.append(days, np.nan)
+        self.wait = padded[after] - days
+        first = np.arange(rows)[:, None] * size
+        self._before = np.where(days - padded[before] <= REACH, first + before, -1)
+        self._after = np.where(self.wait <= REACH, first + after, -1)
+
+    def before(self, values: np.ndarray) -> np.ndarray:
+        return np.append(values, np.float32("nan"))[self._before]
+
+    def after(self, values: np.ndarray) -> np.ndarray:
+        return np.append(values, np.float32("nan"))[self._after]
+
+    def fall(self, values: np.ndarray) -> np.ndarray:
+        """How far below both neighbours; NaN without one on each side."""
+        return np.minimum(self.before(values), self.after(values)) - values
+
+    def rise(self, values: np.ndarray) -> np.ndarray:
+        """How far above the lower of two dates on each side; halved with only one side."""
+        before, after = self.before(values), self.after(values)
+        before, after = np.fmin(before, self.before(before)), np.fmin(after, self.after(after))
+        excess = values - np.fmax(before, after)
+        return np.where(np.isnan(before + after), excess / 2, excess)
+
+
+def _outliers(days: np.ndarray, values: dict[str, np.ndarray]) -> np.ndarray:
+    absent = np.full_like(next(iter(values.values())), np.nan)
+    blue, red, nir, swir, ndvi = (values.get(name, absent) for name in NEEDS)
+    seen = np.isfinite(ndvi) | np.isfinite(red)
+    near = _Neighbours(days, seen)
+
+    haze = np.minimum(near.rise(blue - red / 2), near.rise(blue))
+    dip = near.fall(ndvi)
+    shadow = (near.fall(nir) > nir * (1 / SHADOW - 1)) & (near.fall(swir) > swir * (1 / SHADOW - 1))
+    found = (haze > HAZE) | shadow
+    found |= (dip > DIP) & ((haze > FAINT_HAZE) | (dip > REGROWTH * near.wait))
+    return found & (seen.sum(axis=1) >= MIN_DATES)[:, None]
