@@ -10,7 +10,7 @@ class Rule:
     """One legend entry. `filter` is a QGIS expression, or "ELSE"; colours are #rrggbb.
 
     `hatch` is the colour of diagonal lines over the fill. A rule with `children` and no `fill`
-    is a heading in the legend.
+    is a heading in the legend. `fill_by` is an expression that gives each parcel its own fill.
     """
 
     label: str
@@ -20,6 +20,7 @@ class Rule:
     width: float = 0.15  # of the outline, in millimetres
     hatch: str | None = None
     children: Sequence["Rule"] = ()
+    fill_by: str | None = None
 
 
 def field(name: str) -> str:
@@ -53,14 +54,26 @@ def _add_rules(parent: Element, rules: Sequence[Rule], symbols: Element) -> None
             element.set("symbol", name := str(len(symbols)))
             symbol = SubElement(symbols, "symbol", type="fill", name=name, alpha="1")
             outline = {"outline_color": rule.outline, "outline_width": str(rule.width)}
-            _add_fill(symbol, color=rule.fill, style="solid", **outline)
+            layer = _add_fill(symbol, color=rule.fill, style="solid", **outline)
+            if rule.fill_by:
+                _define_fill(layer, rule.fill_by)
             if rule.hatch:
                 _add_fill(symbol, color=rule.hatch, style="b_diagonal", outline_style="no")
         _add_rules(element, rule.children, symbols)
 
 
-def _add_fill(symbol: Element, **properties: str) -> None:
+def _add_fill(symbol: Element, **properties: str) -> Element:
     layer = SubElement(symbol, "layer", {"class": "SimpleFill", "enabled": "1"})
     options = SubElement(layer, "Option", type="Map")
     for name, value in properties.items():
         SubElement(options, "Option", name=name, type="QString", value=value)
+    return layer
+
+
+def _define_fill(layer: Element, expression: str) -> None:
+    node = SubElement(SubElement(layer, "data_defined_properties"), "Option", type="Map")
+    for name in ("properties", "fillColor"):
+        node = SubElement(node, "Option", name=name, type="Map")
+    SubElement(node, "Option", name="active", type="bool", value="true")
+    SubElement(node, "Option", name="type", type="int", value="3")  # 3: an expression
+    SubElement(node, "Option", name="expression", type="QString", value=expression)

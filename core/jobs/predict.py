@@ -1,0 +1,48 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from .options import Group, Job, Kind, Layer, option
+from .shared import OptionalParcelOptions, SeriesOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapOptions(Job):
+    """What every job that writes a crop map takes."""
+
+    model: Path | None = option(
+        Kind.FILE,
+        "Model",
+        "A model made by Train a model. By default, the pretrained model for Europe.",
+        None,
+        extensions=("onnx",),
+    )
+    output: Layer = option(
+        Kind.LAYER_OUTPUT,
+        "Crop map",
+        "Every parcel with its crop, confidence and status. Writing onto an earlier map keeps "
+        "your corrections in crop_user.",
+    )
+    report: Path | None = option(
+        Kind.FILE_OUTPUT,
+        "Report",
+        "Hectares by crop and status, as a web page.",
+        None,
+        extensions=("html",),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predict(SeriesOptions, OptionalParcelOptions, MapOptions):
+    """Give each parcel a crop, from its time series.
+
+    Rely on the parcels whose status is ok: only they have their crop's full colour. An uncertain
+    parcel is pale and hatched; look at its second choice and its group, which is often right when
+    the crop is not. An unfamiliar parcel is like nothing that the model learnt. The other statuses
+    say why a parcel has no crop.
+
+    Write your own corrections in the field crop_user. They are kept when you run again onto the
+    same map, and Train a model can learn from them.
+    """
+
+    title = "Predict crops"
+    group = Group.CLASSIFY

@@ -1,0 +1,142 @@
+"""How the crop map and the checked map look in QGIS."""
+
+import colorsys
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from ..files.styles import Rule, literal, qml
+from .classes import CROPS, STATUSES, VERDICTS, crop_name
+from .labels import Label
+from .legends import meanings
+
+ALIASES = {
+    "parcel_id": "Parcel id",
+    "crop": "Predicted crop",
+    "confidence": "Confidence",
+    "crop_2": "Second choice",
+    "conf_2": "Confidence of second choice",
+    "crop_group": "Predicted group",
+    "status": "Status",
+    "n_obs": "Observations",
+    "pixels": "Pixels",
+    "trained": "Used for training",
+    "crop_cv": "Crop when held out of training",
+    "declared": "Declared crop",
+    "verdict": "Verdict",
+    "doubt": "Doubt",
+    "reason": "Reason",
+    "crop_user": "Corrected crop",
+    "decl_name": "Declared crop",
+    "decl_nom": "Culture déclarée",
+    "decl_crop": "Declared class",
+    "decl_group": "Declared group",
+    "area_ha": "Hectares",
+    "repaired": "Outline repaired",
+}
+_CORRECTED = """coalesce(trim("crop_user"), '') <> ''"""
+_BY_HAND = ("#0033cc", 0.7)  # outline and its width
+_GOLDEN = 0.381966  # of the colour wheel, which keeps any number of hues apart
+_SHADES = (0, -0.3, 0.35, -0.55)
+
+
+def colours(classes: Sequence[Label]) -> dict[Label, str]:
+    """A colour for each class: that of its crop where it can be told, else one of its own."""
+    found, used = {}, Counter[str]()
+    natural = {
+        label: CROPS.get(meaning.crop or meaning.group or "") if meaning else None
+        for label, meaning in zip(classes, meanings(classes), strict=True)
+    }
+    for label in sorted(classes, key=lambda label: label not in CROPS):
+        term = natural[label]
+        if term and used[term.colour] < len(_SHADES):
+            found[label] = _shade(term.colour, _SHADES[used[term.colour]])
+            used[term.colour] += 1
+        else:
+            hue, light = (0.58 + used[""] * _GOLDEN) % 1, (0.5, 0.66, 0.36)[used[""] % 3]
+            found[label] = _hex(colorsys.hls_to_rgb(hue, light, 0.6))
+            used[""] += 1
+    return {label: found[label] for label in classes}
+
+
+def class_names(classes: Sequence[Label]) -> dict[Label, str]:
+    """Each class as a legend shows it: a code is followed by what it stands for."""
+    names = {}
+    for label, meaning in zip(classes, meanings(classes), strict=True):
+        coded = meaning and meaning.name and (len(str(label)) == 3 or str(label)[0].isdigit())
+        names[label] = f"{label} ({meaning.name})" if meaning and coded else crop_name(label)
+    return names
+
+
+def crop_style(
+    classes: Sequence[Label], reliable: Collection[Label], statuses: Collection[str]
+) -> str:
+    """QML in which only `ok` and corrected parcels have their crop's full colour.
+
+    The legend lists the `reliable` crops and the `statuses` that the map holds.
+    """
+    colour, name = colours(classes), class_names(classes)
+
+    def having(status: str) -> str:
+        return f""""status" = '{status}' AND NOT ({_CORRECTED})"""
+
+    def by_crop(field: str, lighter: float = 0) -> str:
+        cases = (
+            f"""WHEN "{field}" = {literal(label)} THEN '{_shade(colour[label], lighter)}'"""
+            for label in classes
+        )
+        return f"CASE {' '.join(cases)} ELSE '#ffffff' END"
+
+    rules = [
+        Rule(name[label], f""""crop" = {literal(label)} AND {having("ok")}""", colour[label])
+        for label in classes
+        if label in reliable
+    ]
+    rules += [
+        Rule(
+            "Uncertain (pale colour of the likeliest crop)",
+            having("uncertain"),
+            "#f4eedd",
+            hatch="#6b6b6b",
+            fill_by=by_crop("crop", 0.65),
+        ),
+        Rule(STATUSES["unfamiliar"].english, having("unfamiliar"), "#ffffff", hatch="#b0308f"),
+    ]
+    rules += [
+        Rule(term.english, having(status), term.colour, "#8c8c8c")
+        for status, term in STATUSES.items()
+        if status in statuses and status not in ("ok", "uncertain", "unfamiliar")
+    ]
+    rules.append(Rule("Set by you", _CORRECTED, "#ffffff", *_BY_HAND, fill_by=by_crop("crop_user")))
+    return qml(rules, ALIASES)
+
+
+def verdict_style() -> str:
+    """Traffic lights. Red is also outlined and hatched, for those who confuse it with green."""
+    rules = [
+        Rule(term.english, f""""verdict" = '{verdict}'""", term.colour)
+        for verdict, term in VERDICTS.items()
+    ]
+    rules[0] = Rule(rules[0].label, rules[0].filter, rules[0].fill, "#5c0000", 0.5, "#5c0000")
+    rules.append(Rule("Reviewed by you", _CORRECTED, "#00ffffff", *_BY_HAND))
+    return qml(rules, ALIASES)
+
+
+def declared_style(crops: Collection[str]) -> str:
+    """A register in the colours of its declared crops, or else groups."""
+    value = 'coalesce("decl_crop", "decl_group")'
+    rules = [
+        Rule(term.english, f"{value} = {literal(crop)}", term.colour)
+        for crop, term in CROPS.items()
+        if crop in crops
+    ]
+    return qml([*rules, Rule("Anything else", "ELSE", "#e6e6e6")], ALIASES)
+
+
+def _shade(colour: str, lighter: float) -> str:
+    """Towards white (up to 1) or black (down to -1)."""
+    parts = [part / 255 for part in bytes.fromhex(colour[1:])]
+    return _hex([part + lighter * (1 - part if lighter > 0 else part) for part in parts])
+
+
+def _hex(parts: Sequence[float]) -> str:
+    return "#" + bytes(round(255 * part) for part in parts).hex()
