@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import struct
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -212,8 +213,8 @@ def _write_ogr(
             details["layer_options"] = _key_and_geometry_names(table)
         elif driver == "FlatGeobuf":  # its index would reorder parcels, and drop empty ones
             details["layer_options"] = {"SPATIAL_INDEX": "NO"}
-        rows = table.append_column(_GEOMETRY, features.wkb).to_reader()
-        kind = _geometry_type(features)
+        wkb, kind = _one_type(features)
+        rows = table.append_column(_GEOMETRY, wkb).to_reader()
         details |= {"geometry_name": _GEOMETRY, "geometry_type": kind, "crs": features.crs}
     with warnings.catch_warnings(action="ignore"):
         pyogrio.write_arrow(rows, path, name, driver, layer_metadata=metadata, **details)
@@ -233,14 +234,17 @@ def _key_and_geometry_names(table: pa.Table) -> dict[str, str]:
     return names
 
 
-def _geometry_type(features: Features) -> str:
-    """The type to declare: a Shapefile says Polygon even where it holds multipolygons."""
-    if features.geometry_type.split()[0] not in ("Unknown", "Polygon") or features.wkb is None:
-        return features.geometry_type
-    kinds = set(pc.binary_slice(features.wkb.drop_null(), 1, 5).unique().to_pylist())
-    codes = {int.from_bytes(kind, "little") for kind in kinds}
-    flat = {code & 0xFFFF for code in codes}
-    if not {code % 1000 for code in flat} <= {3, 6}:
-        return features.geometry_type
-    name = "MultiPolygon" if any(code % 1000 == 6 for code in flat) else "Polygon"
-    return name + " Z" * (max(codes, default=0) > 1000)
+def _one_type(features: Features) -> tuple[pa.ChunkedArray, str]:
+    """Geometries and their declared type. Polygons among multipolygons become multipolygons."""
+    wkb: pa.ChunkedArray = features.wkb
+    headers = pc.binary_slice(wkb.drop_null(), 0, 5).unique().to_pylist()
+    codes = sorted(int.from_bytes(header[1:], "little") for header in headers)
+    name = {3: "Polygon", 6: "MultiPolygon", 1003: "Polygon Z", 1006: "MultiPolygon Z"}
+    if codes in ([3, 6], [1003, 1006]):
+        single, multi = (struct.pack("<BI", 1, code) for code in codes)
+        wrap = multi + struct.pack("<I", 1)
+        blobs = [wrap + b if b and b.startswith(single) else b for b in wkb.to_pylist()]
+        return pa.chunked_array([blobs], pa.binary()), name[codes[1]]
+    if len(codes) == 1:
+        return wkb, name.get(codes[0], features.geometry_type)
+    return wkb, "Unknown" if codes else features.geometry_type

@@ -25,13 +25,14 @@ VARIABLES_HELP = (
 )
 
 
-def formula_option() -> Any:
+def formula_option(advanced: bool = False) -> Any:
     return option(
         Kind.TEXT,
         "Your own formulas",
         "Such as CIRE = B07 / B05 - 1, with semicolons between formulas. Bands are reflectance, "
         "0 to 1. You can use the indices, + - * / ^, abs, sqrt, log, exp, min and max.",
         None,
+        advanced=advanced,
     )
 
 

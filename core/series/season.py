@@ -4,12 +4,13 @@ import datetime
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..jobs.shared import SeasonOptions
-from .table import Series
+from .table import Series, parcel_facts
 
 LENGTH = 487
 """Days in a season: by default from 1 September to the end of the next year."""
@@ -63,6 +64,13 @@ def in_season(series: Series, job: SeasonOptions, feedback: Feedback) -> Series:
         note = f" {outside:,} observations outside it are not used." if outside else ""
         feedback.info(f"Season: harvest year {years}.{note}")
     return replace(series.rows(inside), origin=origin)
+
+
+def check_season(dates: NDArray[np.datetime64], job: SeasonOptions) -> None:
+    """Raise what `in_season` would for a parcel that is seen on all of these dates."""
+    dates = np.unique(dates)
+    one = Series(pd.RangeIndex(1), parcel_facts(1), np.zeros(len(dates), np.int32), dates, {})
+    in_season(one, job, Feedback())
 
 
 def _origins(series: Series, start: str) -> NDArray[np.datetime64]:

@@ -21,6 +21,9 @@ STATISTIC = (
     r"count|nodata|sum|min|max|range|mean|std|median|iqr|majority|minority|unique|se"
     r"|percentile_[\d.]+"
 )
+LEAST_PIXELS = 3
+"""A parcel with fewer is too small to classify."""
+
 _CENTRAL = ("median", None, "mean")
 _METRES_APART = 10
 _ROWS_A_BATCH = 2**18

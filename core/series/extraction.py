@@ -1,0 +1,217 @@
+"""Scenes and parcels to a series: measure each scene, then merge them per parcel and date."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..files.parcels import Parcels
+from ..imagery.scene import Scene
+from ..imagery.variables import Variable, parse_variables
+from ..jobs.extract import ExtractOptions
+from ..zonal import cache
+from ..zonal.runs import polygonal
+from ..zonal.scenes import Recipe, measure_scene
+from ..zonal.workers import run_tasks
+from ..zonal.zones import Zones, no_overlap
+from . import haze
+from .table import LEAST_PIXELS, Series, parcel_facts
+
+USUAL = "B02,B03,B04,B05,B06,B07,B08,B8A,B11,B12,NDVI,GRVI,NDWI_GREEN"
+_VALUES_A_PART = 2**23
+
+
+def usual_variables(scenes: Sequence[Scene]) -> list[str]:
+    """Those of the usual variables that the scenes can give, and any ready-made index."""
+    known = parse_variables([*USUAL.split(","), *(name for s in scenes for name in s.bands)])
+    return [
+        variable.name
+        for variable in known
+        if (variable.name in USUAL.split(",") or variable.tree) and _on_offer(variable, scenes)
+    ]
+
+
+def _on_offer(variable: Variable, scenes: Sequence[Scene]) -> bool:
+    return any(variable.needs(scene.bands) for scene in scenes)
+
+
+@contextmanager
+def extracted(
+    job: ExtractOptions,
+    scenes: Sequence[Scene],
+    parcels: Parcels,
+    variables: Sequence[Variable],
+    statistics: Sequence[str],
+    feedback: Feedback,
+) -> Iterator["Extraction"]:
+    """Measure the scenes that the cache lacks. The result can be read inside the block."""
+    for variable in variables:
+        if not _on_offer(variable, scenes):
+            held = sorted({name for scene in scenes for name in scene.bands})
+            raise ParcelCropError(
+                f"No scene has the bands for {variable.name} ({', '.join(variable.bands)}), only "
+                f"{listing(held, 14)}: add those bands, or choose other variables."
+            )
+    wanted = [(variable, statistic) for variable in variables for statistic in statistics]
+    witnesses = [(v, "median") for v in parse_variables(haze.NEEDS) if job.screen_haze]
+    recipe = Recipe(tuple(dict.fromkeys(wanted + witnesses)), job.clear_share, job)
+    shapes = np.where(polygonal(parcels.shapes), parcels.shapes, None)
+    zones = Zones(shapes, parcels.crs.to_wkt(), job.buffer, LEAST_PIXELS)
+    with cache.opened(job.cache) as home:
+        results = _measure(job, scenes, zones, recipe, home, feedback)
+        facts = _facts(parcels, zones, results, feedback)
+        columns = [(variable.name, statistic) for variable, statistic in recipe.columns]
+        yield Extraction(
+            parcels.ids, facts, results, columns, len(wanted), job.screen_haze, feedback
+        )
+
+
+def _measure(
+    job: ExtractOptions,
+    scenes: Sequence[Scene],
+    zones: Zones,
+    recipe: Recipe,
+    home: Path,
+    feedback: Feedback,
+) -> list[tuple[Scene, Path]]:
+    """Each readable scene, in the given order, with the file of its result."""
+    results = [(scene, cache.entry(home, zones, recipe, scene)) for scene in scenes]
+    todo = [result for result in results if not cache.is_stored(result[1])]
+    if len(todo) < len(results):
+        feedback.info(
+            f"{len(results) - len(todo)} of {len(results)} scenes were measured by an earlier run, "
+            "and are not read again."
+        )
+    todo.sort(key=lambda result: repr(result[0].grid))
+    unreadable = {}
+    tasks = run_tasks(measure_scene, (zones, recipe), [scene for scene, _ in todo], job.scheduler)
+    for done, (place, rows) in enumerate(tasks, 1):
+        scene, path = todo[place]
+        if isinstance(rows, str):
+            unreadable[path] = rows
+            feedback.warn(f"The scene {scene.name} is skipped: {rows}")
+        else:
+            cache.store(path, rows)
+        feedback.progress(done / len(todo))
+    if len(unreadable) == len(results):
+        raise ParcelCropError(f"No scene could be read. {next(iter(unreadable.values()))}")
+    return [result for result in results if result[1] not in unreadable]
+
+
+def _facts(
+    parcels: Parcels, zones: Zones, results: Sequence[tuple[Scene, Path]], feedback: Feedback
+) -> pd.DataFrame:
+    """`Series.facts`, with the status that each parcel takes if it has no observation."""
+    seen, small, large, narrow = np.zeros((4, len(parcels)), bool)
+    empty = []
+    for scene, path in results:
+        rows = cache.rows(path)
+        for flags, name in ((seen, "seen"), (small, "small"), (narrow, "narrow")):
+            flags[rows["parcel"][rows[name]]] = True
+        large[rows["parcel"][~rows["small"]]] = True
+        if not (rows["seen"].any() or rows["small"].all()):
+            empty.append(scene.name)
+    small &= ~large
+    if not (seen | small).any():
+        raise no_overlap(parcels, [scene.grid for scene, _ in results])
+    for name in empty:
+        feedback.warn(f"The scene {name} is skipped: it has no data over the parcels.")
+    causes = [pd.isna(zones.shapes), small, seen]
+    status = np.select(causes, ["bad_geometry", "too_small", "too_cloudy"], "no_imagery")
+    lon, lat = parcels.positions.round(6).T
+    return parcel_facts(len(parcels), status=status, lon=lon, lat=lat, narrow=narrow)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The scenes' results on disk. Only the first `wanted` columns go into the series."""
+
+    ids: "pd.Index"
+    facts: pd.DataFrame
+    results: Sequence[tuple[Scene, Path]]
+    columns: Sequence[tuple[str, str]]
+    wanted: int
+    screen_haze: bool
+    feedback: Feedback
+
+    def batches(self) -> pa.RecordBatchReader:
+        """The series table, a few thousand parcels at a time, whatever its size."""
+        schema = self._part(0, 0)[0].batch().schema
+        return pa.RecordBatchReader.from_batches(schema, (part.batch() for part in self._parts()))
+
+    def series(self) -> Series:
+        """The whole series in memory."""
+        parts = list(self._parts())
+        firsts = np.cumsum([0, *map(len, parts)], dtype=np.int32)
+        return Series(
+            self.ids,
+            pd.concat([part.facts for part in parts], ignore_index=True),
+            np.concatenate([part.parcel + firsts[n] for n, part in enumerate(parts)]),
+            np.concatenate([part.date for part in parts]),
+            {n: np.concatenate([p.values.pop(n) for p in parts]) for n in list(parts[0].values)},
+            np.concatenate([part.pixels for part in parts if part.pixels is not None]),
+        )
+
+    def _parts(self) -> Iterator[Series]:
+        dates = len({scene.date for scene, _ in self.results})
+        step = max(_VALUES_A_PART // (dates * len(self.columns)), 1)
+        kept = dropped = 0
+        statuses = []
+        for first in range(0, len(self.ids), step):
+            part, hazy = self._part(first, min(first + step, len(self.ids)))
+            kept, dropped = kept + len(part.date), dropped + hazy
+            statuses.append(part.facts["status"].dropna())
+            yield part
+        note = f" {dropped:,} more showed haze or shadow, and were dropped." if dropped else ""
+        self.feedback.info(f"{kept:,} observations of {len(self.ids):,} parcels.{note}")
+        if len(lacking := pd.concat(statuses).value_counts()):
+            causes = ", ".join(f"{count:,} {status}" for status, count in lacking.items())
+            self.feedback.warn(f"Parcels without an observation: {causes}.")
+
+    def _part(self, first: int, last: int) -> tuple[Series, int]:
+        """Those parcels' series, and how many of their observations were dropped as hazy.
+
+        Where several scenes show a parcel on one date, the one with the most clear pixels is used.
+        """
+        days = np.array([scene.date for scene, _ in self.results], "datetime64[D]")
+        dates, places = np.unique(days, return_inverse=True)
+        pixels = np.zeros((len(dates), last - first), np.int32)
+        values = np.full((*pixels.shape, len(self.columns)), np.nan, np.float32)
+        for place, (_, path) in zip(places, self.results, strict=True):
+            rows = cache.rows(path)
+            rows = rows[slice(*np.searchsorted(rows["parcel"], np.array([first, last], np.int32)))]
+            better = np.flatnonzero(rows["pixels"] > pixels[place, rows["parcel"] - first])
+            parcel = rows["parcel"][better] - first
+            pixels[place, parcel], values[place, parcel] = (
+                rows["pixels"][better],
+                rows["values"][better],
+            )
+        observed = np.count_nonzero(pixels)
+        if self.screen_haze and observed:
+            witnesses = {n: values[..., self.columns.index((n, "median"))].T for n in haze.NEEDS}
+            pixels[haze.hazy(dates, witnesses).T] = 0
+        dropped = observed - np.count_nonzero(pixels)
+        pixels[np.isnan(values[..., : self.wanted]).all(axis=2)] = 0
+
+        parcel, place = np.nonzero(pixels.T)
+        most = pixels.max(axis=0)
+        facts = self.facts.iloc[first:last].reset_index(drop=True)
+        facts["status"] = facts["status"].where(most == 0, None)
+        facts["pixels"] = np.where(most > 0, most, np.nan)
+        names = ["_".join(column) for column in self.columns[: self.wanted]]
+        chosen = values[place, parcel, : self.wanted].T
+        series = Series(
+            self.ids[first:last],
+            facts,
+            parcel.astype(np.int32),
+            dates[place],
+            {name: column.copy() for name, column in zip(names, chosen, strict=True)},
+            pixels[place, parcel].astype(np.float32),
+        )
+        return series, int(dropped)

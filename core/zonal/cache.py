@@ -1,0 +1,94 @@
+"""Each scene's result on disk, so that a run resumes and a new scene is all that is read."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+from ..errors import ParcelCropError
+from ..files.paths import replacing
+from ..imagery.scene import Scene
+from ..jobs.imagery import SceneOptions
+from .scenes import Recipe
+from .zones import Zones
+
+_SOURCES = ("scenes", "rasters", "scene_list")  # options whose whole effect is in the scene
+_PATTERN = "[0-9a-f]" * 64 + ".npy"
+
+
+def folder() -> Path:
+    chosen = os.environ.get("PARCELCROP_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("parcelcrop", appauthor=False), "extract")
+
+
+def _limit() -> float:
+    text = os.environ.get("PARCELCROP_CACHE_GB") or "5"
+    try:
+        return float(text) * 1e9
+    except ValueError:
+        raise ParcelCropError(
+            f"PARCELCROP_CACHE_GB is '{text}': set it to a number of gigabytes, such as 5."
+        ) from None
+
+
+@contextmanager
+def opened(keep: bool) -> Iterator[Path]:
+    """The cache, trimmed to its limit afterwards; or a temporary folder where nothing is kept."""
+    if not keep:
+        with TemporaryDirectory(prefix="parcelcrop-", ignore_cleanup_errors=True) as temporary:
+            yield Path(temporary)
+        return
+    room = _limit()
+    try:
+        yield folder()
+    finally:
+        with suppress(OSError):  # another run may be trimming too
+            files = [(path.stat(), path) for path in folder().glob(_PATTERN)]
+            for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+                room -= status.st_size
+                if room < 0:
+                    path.unlink()
+
+
+@cache
+def _code() -> bytes:
+    """The code that makes the results, so that no other version's are served."""
+    core = Path(__file__).parent.parent
+    files = [*sorted(core.glob("imagery/*.py")), *sorted(core.glob("zonal/*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+def entry(home: Path, zones: Zones, recipe: Recipe, scene: Scene) -> Path:
+    """The file for this result. Its name changes with anything that would change the result."""
+    options = [getattr(recipe.job, f.name) for f in fields(SceneOptions) if f.name not in _SOURCES]
+    columns = [(variable.name, variable.tree, statistic) for variable, statistic in recipe.columns]
+    key = repr((zones.fingerprint, columns, recipe.clear_share, options, scene))
+    return home / f"{hashlib.sha256(_code() + key.encode(errors='replace')).hexdigest()}.npy"
+
+
+def is_stored(path: Path) -> bool:
+    """Whether the result is there and whole. That counts as a use, which keeps it longer."""
+    try:
+        rows(path)
+        os.utime(path)
+    except (OSError, ValueError, EOFError):
+        return False
+    return True
+
+
+def store(path: Path, result: NDArray[np.void]) -> None:
+    with replacing(path) as temporary:
+        np.save(temporary, result)
+
+
+def rows(path: Path) -> NDArray[np.void]:
+    """A stored result, mapped rather than read."""
+    return np.asarray(np.load(path, mmap_mode="r"))

@@ -1,0 +1,156 @@
+"""One Sentinel-2 scene to a row per parcel: the mask first, then only the blocks left clear."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from ..imagery.clouds import CLEAR, NO_DATA, sky
+from ..imagery.rasters import Band, Reader, UnreadableRasterError
+from ..imagery.scene import Scene
+from ..imagery.variables import Variable
+from ..jobs.imagery import SceneOptions
+from .index import Batch
+from .statistics import COUNTS, Pixels, keep, tally
+from .zones import Placed, Zones
+
+_SKY = "sky"
+_SPREADS = ("std", "range", "iqr")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is measured in every scene: a column per variable and statistic."""
+
+    columns: tuple[tuple[Variable, str], ...]
+    clear_share: float  # of a parcel's pixels with data, for its date to count
+    job: SceneOptions
+
+    @property
+    def row(self) -> np.dtype[np.void]:
+        """A parcel's result. `pixels` is 0, and `values` NaN, where the date does not count.
+
+        `seen` says that the scene has data there, cloudy or not; `small` that the parcel holds
+        too few pixels; `narrow` that it lost its buffer.
+        """
+        flags = [(name, "?") for name in ("seen", "small", "narrow")]
+        values = ("values", "f4", (len(self.columns),))
+        return np.dtype([("parcel", "i4"), ("pixels", "i4"), values, *flags], align=True)
+
+
+def measure_scene(shared: tuple[Zones, Recipe], scene: Scene) -> NDArray[np.void] | str:
+    """A `Recipe.row` for each parcel that reaches the scene, in order, or why it is unreadable."""
+    zones, recipe = shared
+    placed = zones.on(scene.grid)
+    try:
+        with Reader() as reader:
+            rows = _Measurement(scene, placed, recipe, reader).rows()
+    except UnreadableRasterError as error:
+        return str(error)
+    rows["parcel"], rows["narrow"] = placed.members, placed.narrow
+    rows["small"] = placed.sizes < zones.least
+    return rows
+
+
+class _Measurement:
+    """Each variable is reduced on the grid of its finest band; the scene's finest grid decides
+    for which parcels the date counts."""
+
+    def __init__(self, scene: Scene, placed: Placed, recipe: Recipe, reader: Reader) -> None:
+        self.scene, self.placed, self.recipe, self.reader = scene, placed, recipe, reader
+        self.with_data = np.zeros(len(placed), np.int64)
+        self.clear = np.zeros(len(placed), np.int64)
+        self.pixels = np.zeros(len(placed), np.int64)
+        self.values = np.full((len(recipe.columns), len(placed)), np.nan, np.float32)
+        self.statistics: dict[Variable, list[tuple[int, str]]] = defaultdict(list)
+        for column, (variable, statistic) in enumerate(recipe.columns):
+            self.statistics[variable].append((column, statistic))
+
+    def rows(self) -> NDArray[np.void]:
+        finest = self.scene.finest
+        passes: dict[Any, tuple[Band, list[Variable]]] = {finest.grid: (finest, [])}
+        for variable in self.statistics:
+            if names := variable.needs(self.scene.bands):
+                band = min((self.scene.bands[n] for n in names), key=lambda b: b.grid.pixel_area)
+                passes.setdefault(band.grid, (band, []))[1].append(variable)
+        for band, variables in passes.values():
+            if band is finest or self.pixels.any():
+                self._measure(band, variables, decides=band is finest)
+        counted = (self.pixels > 0) & ~np.isnan(self.values).all(axis=0)
+        rows = np.zeros(len(self.placed), self.recipe.row)
+        rows["pixels"] = self.pixels * counted
+        rows["values"] = np.where(counted, self.values, np.nan).T
+        rows["seen"] = counted | (self.with_data > self.clear)
+        return rows
+
+    def _measure(self, band: Band, variables: Sequence[Variable], decides: bool) -> None:
+        scene, reader, grid = self.scene, self.reader, band.grid
+        names = sorted({name for v in variables for name in v.needs(scene.bands) or ()})
+
+        def read(window: Window, offsets: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
+            layers = {_SKY: sky(scene, reader, grid, window, self.recipe.job).take(offsets)}
+            if (layers[_SKY] == CLEAR).any():
+                for name in names:
+                    layers[name] = reader.read(scene.bands[name], grid, window).take(offsets)
+            return layers
+
+        for whole, layers in self.placed.index(band).gather(read):
+            state = layers.pop(_SKY)
+            clear = state == CLEAR
+            if decides:
+                self._judge(whole, state, clear)
+            counts = (self.clear if decides else self.pixels)[whole.parcels]
+            usable = (counts > 0) & self._mostly_clear(whole.parcels)
+            if not usable.all():
+                clear &= np.repeat(usable, whole.counts)
+            batch, kept = keep(whole, clear)
+            if decides and not variables:
+                self.pixels[batch.parcels] = batch.counts
+            if len(batch.parcels):
+                self._reduce(batch, {n: v[kept] for n, v in layers.items()}, variables, decides)
+
+    def _judge(self, batch: Batch, state: NDArray[np.uint8], clear: NDArray[np.bool_]) -> None:
+        if clear.all():
+            self.clear[batch.parcels] = self.with_data[batch.parcels] = batch.counts
+        else:
+            self.clear[batch.parcels] = tally(batch, clear)
+            self.with_data[batch.parcels] = tally(batch, state != NO_DATA)
+
+    def _mostly_clear(self, parcels: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return self.clear[parcels] >= self.recipe.clear_share * self.with_data[parcels]
+
+    def _reduce(
+        self,
+        whole: Batch,
+        numbers: dict[str, NDArray[Any]],
+        variables: Sequence[Variable],
+        decides: bool,
+    ) -> None:
+        bands = self.scene.bands
+        reflectance: dict[str, NDArray[np.float32]] = {}
+        for variable in variables:
+            stored = bands.get(variable.name)
+            if stored:  # reduced as stored, which is faster, and scaled afterwards
+                values = numbers[variable.name]
+                valid = stored.valid(values)
+            else:
+                for name in set(variable.needs(bands) or ()) - set(reflectance):
+                    reflectance[name] = bands[name].values(numbers[name])
+                values = variable.compute(reflectance)
+                valid = ~np.isnan(values)
+            batch, kept = keep(whole, valid)
+            if not len(batch.parcels):
+                continue
+            if decides:
+                self.pixels[batch.parcels] = np.maximum(self.pixels[batch.parcels], batch.counts)
+            pixels = Pixels(batch, values[kept])
+            for column, statistic in self.statistics[variable]:
+                result = pixels.statistic(statistic)
+                if stored and statistic not in COUNTS:
+                    offsets = batch.counts if statistic == "sum" else statistic not in _SPREADS
+                    result = result * stored.scale + stored.offset * offsets
+                self.values[column, batch.parcels] = result

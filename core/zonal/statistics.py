@@ -1,0 +1,179 @@
+"""Statistics of many parcels at once, over their pixels laid end to end."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ParcelCropError
+from .index import Batch
+
+Array = NDArray[Any]
+
+COUNTS = ("count", "nodata", "unique")
+
+
+def keep(batch: Batch, kept: NDArray[np.bool_]) -> tuple[Batch, Array | slice]:
+    """The batch with only the kept pixels, less parcels left empty, and those pixels' places."""
+    if kept.all():
+        return batch, slice(None)
+    counts = tally(batch, kept)
+    return Batch(batch.parcels[counts > 0], counts[counts > 0]), kept
+
+
+def tally(batch: Batch, flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """How many of each parcel's pixels are flagged."""
+    starts = np.cumsum(batch.counts) - batch.counts
+    return np.add.reduceat(flags.view(np.uint8), starts, dtype=np.int32).astype(np.int64)
+
+
+class Pixels:
+    """The valid values of a batch. Steps that several statistics need are taken once."""
+
+    def __init__(self, batch: Batch, values: Array) -> None:
+        self.values = values
+        self.count = batch.counts
+        self.starts = np.cumsum(batch.counts) - batch.counts
+
+    def statistic(self, name: str) -> Array:
+        """(parcels,) one statistic, by a name from `parse_statistics`."""
+        if name.startswith("percentile_"):
+            return self.percentile(float(name.removeprefix("percentile_")))
+        return STATISTICS[name](self)
+
+    @cached_property
+    def _short(self) -> bool:
+        """Integers of 16 bits or fewer, whose sums and squares are exact."""
+        return self.values.dtype.kind in "iu" and self.values.itemsize <= 2
+
+    @cached_property
+    def _wide(self) -> Array:
+        return self.values.astype(np.float64)
+
+    @cached_property
+    def sum(self) -> Array:
+        return np.add.reduceat(self._wide, self.starts)
+
+    @cached_property
+    def min(self) -> Array:
+        return np.minimum.reduceat(self.values, self.starts).astype(np.float64)
+
+    @cached_property
+    def max(self) -> Array:
+        return np.maximum.reduceat(self.values, self.starts).astype(np.float64)
+
+    def std(self) -> Array:
+        """From squares about a centre near the mean, so that no large terms cancel."""
+        centre, wide = self.sum / self.count, self._wide
+        del self._wide  # it is overwritten below
+        if self._short:  # exact in integers, without subtracting from every pixel
+            centre = np.rint(centre)
+            excess = self.sum - self.count * centre
+            squares = np.add.reduceat(np.square(wide, out=wide), self.starts)
+            squares -= centre * (self.sum + excess)
+        else:
+            wide -= np.repeat(centre, self.count)
+            excess = np.add.reduceat(wide, self.starts)
+            squares = np.add.reduceat(np.square(wide, out=wide), self.starts)
+        return np.sqrt(np.maximum(squares / self.count - (excess / self.count) ** 2, 0))
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Callable[[Array], Array]]:
+        """Sorted keys of `parcel << bits | value`, and the way from keys back to values."""
+        codes, decode = _order_codes(self.values)
+        bits = 8 * codes.itemsize
+        kind = np.uint32 if len(self.count) << bits <= 2**32 and bits < 32 else np.uint64
+        keys = np.repeat(np.arange(len(self.count), dtype=kind) << kind(bits), self.count)
+        keys |= codes
+        keys.sort()
+        return keys, lambda chosen: decode(chosen.astype(codes.dtype)).astype(np.float64)
+
+    def percentile(self, percent: float) -> Array:
+        """Interpolated linearly between ranks, as NumPy does."""
+        keys, decode = self._sorted
+        rank = (self.count - 1) * (percent / 100)
+        low, high = (
+            decode(keys[self.starts + side(rank).astype(np.intp)]) for side in (np.floor, np.ceil)
+        )
+        return low + (high - low) * (rank % 1)
+
+    @cached_property
+    def _classes(self) -> tuple[Array, Array, Array]:
+        """Where each distinct value of each parcel starts, its pixels, each parcel's first one."""
+        keys = self._sorted[0]
+        firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        return firsts, np.diff(firsts, append=len(keys)), np.searchsorted(firsts, self.starts)
+
+    def unique(self) -> Array:
+        firsts, _, starts = self._classes
+        return np.diff(starts, append=len(firsts))
+
+    def by_frequency(self, extreme: np.ufunc) -> Array:
+        """The most or least frequent value; the lowest of those that tie."""
+        keys, decode = self._sorted
+        firsts, sizes, starts = self._classes
+        best = np.flatnonzero(sizes == np.repeat(extreme.reduceat(sizes, starts), self.unique()))
+        return decode(keys[firsts[best[np.searchsorted(best, starts)]]])
+
+
+def _order_codes(values: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """Unsigned integers of at most 32 bits that sort as the values do, and the way back."""
+    if values.itemsize > 4:
+        distinct, ranks = np.unique(values, return_inverse=True)
+        return ranks.astype(np.uint32), distinct.take
+    if values.dtype.kind == "u":
+        return values, lambda codes: codes
+    unsigned, signed = np.dtype(f"u{values.itemsize}"), np.dtype(f"i{values.itemsize}")
+    sign = unsigned.type(1 << (8 * values.itemsize - 1))
+    if values.dtype.kind == "i":
+        return values.view(unsigned) ^ sign, lambda codes: (codes ^ sign).view(signed)
+
+    def mirror(bits: Array) -> Array:
+        """A negative float's bits run backwards."""
+        flip = bits >> (8 * values.itemsize - 1)
+        flip &= np.iinfo(signed).max
+        flip ^= bits
+        return flip
+
+    codes = mirror((values + values.dtype.type(0)).view(signed)).view(unsigned)  # -0 becomes 0
+    codes ^= sign
+    return codes, lambda codes: mirror((codes ^ sign).view(signed)).view(values.dtype)
+
+
+STATISTICS: dict[str, Callable[[Pixels], Array]] = {
+    "count": lambda p: p.count,
+    "sum": lambda p: p.sum,
+    "min": lambda p: p.min,
+    "max": lambda p: p.max,
+    "range": lambda p: p.max - p.min,
+    "mean": lambda p: p.sum / p.count,
+    "std": Pixels.std,
+    "median": lambda p: p.percentile(50),
+    "iqr": lambda p: p.percentile(75) - p.percentile(25),
+    "majority": lambda p: p.by_frequency(np.maximum),
+    "minority": lambda p: p.by_frequency(np.minimum),
+    "unique": Pixels.unique,
+}
+
+
+def parse_statistics(names: Iterable[str], extra: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """Names as rasterstats spells them; `p90` is short for `percentile_90`."""
+    known = [*STATISTICS, *extra]
+    parsed = []
+    for name in map(str.lower, names):
+        match = re.fullmatch(r"(?:p|percentile_?)(\d{1,3}(?:\.\d+)?)", name)
+        if match and float(match[1]) <= 100:
+            parsed.append(f"percentile_{match[1]}")
+        elif name in known:
+            parsed.append(name)
+        else:
+            raise ParcelCropError(
+                f"'{name}' is not a statistic: choose from {', '.join(known)}, and percentile_0 "
+                "to percentile_100."
+            )
+    if not parsed:
+        raise ParcelCropError("No statistic was chosen: name at least one, such as median.")
+    return tuple(dict.fromkeys(parsed))

@@ -1,0 +1,90 @@
+"""Running one task per file or scene, on all cores or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+
+from ..errors import ParcelCropError
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_BLOCK_CACHE = 48 * 2**20  # a thread; blocks are read once, so this only spans uneven grids
+
+
+def in_parts(work: Callable[[NDArray[Any]], NDArray[Any]], values: NDArray[Any]) -> NDArray[Any]:
+    """`work(values)` for elementwise work that releases the GIL, on all cores."""
+    with ThreadPoolExecutor(CORES) as pool:
+        return np.concatenate(list(pool.map(work, np.array_split(values, 4 * CORES))))
+
+
+def run_tasks(
+    work: Callable[[Shared, Item], Output],
+    shared: Shared,
+    items: Sequence[Item],
+    scheduler: str | None = None,
+) -> Iterator[tuple[int, Output]]:
+    """Each item's position and `work(shared, item)`, as they finish. They start in order."""
+    if scheduler and items:
+        yield from _on_cluster(work, shared, items, scheduler)
+        return
+    pool = ThreadPoolExecutor(CORES)
+    decoders = max(CORES // max(len(items), 1), 1)
+    try:
+        with rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE * CORES):
+            futures = {
+                pool.submit(_task, work, shared, item, decoders): n for n, item in enumerate(items)
+            }
+            for future in as_completed(futures):
+                yield futures.pop(future), future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _task(
+    work: Callable[[Shared, Item], Output], shared: Shared, item: Item, decoders: int = 1
+) -> Output:
+    with rasterio.Env(GDAL_NUM_THREADS=str(decoders)):
+        return work(shared, item)
+
+
+def _on_cluster(
+    work: Callable[[Shared, Item], Output], shared: Shared, items: Sequence[Item], address: str
+) -> Iterator[tuple[int, Output]]:
+    try:
+        import distributed
+    except ImportError:
+        raise ParcelCropError(
+            "--scheduler needs Dask: install ParcelCrop's extra 'dask', or leave the option out."
+        ) from None
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ParcelCropError(
+            f"No Dask scheduler answers at {address} ({error}): start one, or check the address."
+        ) from None
+    with client:
+        # As a task's result, unlike scattered data, it is made again if its worker dies.
+        common = client.submit(_same, shared, pure=False)
+        futures = {
+            client.submit(_task, work, common, item, pure=False, priority=-n): n
+            for n, item in enumerate(items)
+        }
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                yield futures.pop(future), future.result()
+            except distributed.KilledWorker as error:
+                raise ParcelCropError(
+                    f"Workers of {address} keep dying ({error}): give each 2 GB of memory."
+                ) from None
+
+
+def _same(shared: Shared) -> Shared:
+    return shared

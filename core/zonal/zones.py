@@ -1,0 +1,181 @@
+"""Parcels on a raster's grid: reprojected, trimmed and indexed once for all its files."""
+
+import hashlib
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+
+from ..errors import ParcelCropError
+from ..files.parcels import LON_LAT, Parcels, Shapes, reproject
+from ..imagery.rasters import Band, Grid
+from .index import PixelIndex
+from .runs import Runs, joined, scan
+from .workers import in_parts
+
+_FARTHEST = 2**22  # pixels from the grid's corner, past which a vertex is a digitising error
+
+
+class Zones:
+    """The parcels' shapes and how their pixels are chosen. Threads share it; it can be pickled.
+
+    `buffer` metres are trimmed from each edge, unless that leaves fewer than `least` pixels.
+    With `crs` empty, shapes and rasters are taken to share one unnamed system.
+    """
+
+    def __init__(
+        self, shapes: Shapes, crs: str, buffer: float, least: int = 0, all_touched: bool = False
+    ) -> None:
+        self.shapes, self.crs = shapes, crs
+        self.buffer, self.least, self.all_touched = abs(buffer), least, all_touched
+        self._bounds = shapely.bounds(shapes)
+        self._lock = threading.Lock()
+        self._placed: Placed | None = None
+        self._outlines: tuple[tuple[str, bytes], Shapes, Shapes] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Zones, (self.shapes, self.crs, self.buffer, self.least, self.all_touched)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any shape, their order, or the choice of pixels."""
+        digest = hashlib.sha256(repr(self.__reduce__()[1][1:]).encode())
+        for wkb in shapely.to_wkb(self.shapes):
+            digest.update(wkb or b"\xff")
+        return digest.hexdigest()
+
+    def on(self, grid: Grid) -> "Placed":
+        """The parcels on that grid. Only the last grid is kept, so visit files grid by grid."""
+        with self._lock:
+            if self._placed is None or self._placed.grid != grid:
+                self._placed = None
+                self._placed = self._place(grid)
+            return self._placed
+
+    def near(self, grid: Grid) -> NDArray[np.intp]:
+        """The parcels whose boxes may reach the grid."""
+        box = np.array(grid.bounds)
+        if grid.crs != self.crs:
+            box = _extent(box, grid.crs, self.crs)
+            regional = CRS(grid.crs).is_projected and np.ptp(grid.bounds[::2]) < 1e6
+            if not (regional and np.isfinite(box).all() and box[0] < box[2]):
+                return np.flatnonzero(~shapely.is_missing(self.shapes))
+            box += np.array([-1, -1, 1, 1]) * (box[2] - box[0]) / 50
+        low, high = self._bounds[:, :2], self._bounds[:, 2:]
+        return np.flatnonzero(((high >= box[:2]) & (low <= box[2:])).all(axis=1))
+
+    def _place(self, grid: Grid) -> "Placed":
+        near = self.near(grid)
+        key = grid.crs, near.tobytes()
+        if self._outlines is None or self._outlines[0] != key:
+            whole = self.shapes[near]
+            if grid.crs != self.crs:
+                whole = reproject(whole, self.crs, grid.crs)
+            self._outlines = key, whole, _trim(whole, grid.crs, self.buffer)
+        _, whole, trimmed = self._outlines
+        reach = _reaching(whole, grid)
+        near, whole, trimmed = near[reach], whole[reach], trimmed[reach]
+        runs = scan(trimmed, grid.transform, self.all_touched)
+        narrow = (runs.counts(len(near)) < self.least) & (self.buffer > 0)
+        if narrow.any():
+            again = scan(np.where(narrow, whole, None), grid.transform, self.all_touched)
+            runs = joined([runs.take(~narrow[runs.parcel]), again])
+        return Placed(grid, near, np.where(narrow, whole, trimmed), narrow, runs)
+
+
+class Placed:
+    """The parcels that reach one grid, numbered from 0; `members` are their places among all."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        members: NDArray[np.intp],
+        shapes: Shapes,
+        narrow: NDArray[np.bool_],
+        runs: Runs,
+    ) -> None:
+        self.grid, self.members, self.narrow = grid, members, narrow
+        self.sizes = runs.counts(len(members))  # pixels, with those beyond the grid's edge
+        self._shapes, self._runs = shapes, runs
+        self._indexes: dict[tuple[Grid, tuple[int, int]], PixelIndex] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def index(self, band: Band) -> PixelIndex:
+        """The index for a band on this grid, or on another one of the same scene."""
+        key = band.grid, band.block
+        with self._lock:
+            if key not in self._indexes:
+                runs = self._runs if band.grid == self.grid else self._runs_on(band.grid)
+                self._indexes[key] = PixelIndex.build(runs, *key)
+            return self._indexes[key]
+
+    def _runs_on(self, grid: Grid) -> Runs:
+        """A parcel that holds no centre of these coarser pixels takes the one at its heart."""
+        shapes = self._shapes
+        if grid.crs != self.grid.crs:
+            shapes = reproject(shapes, self.grid.crs, grid.crs)
+        runs = scan(shapes, grid.transform).within(grid)
+        empty = np.flatnonzero((runs.counts(len(self)) == 0) & ~shapely.is_missing(shapes))
+        hearts = shapely.get_coordinates(shapely.point_on_surface(shapes[empty]))
+        column, row = np.floor(~grid.transform @ hearts.T).astype(np.int64)
+        return joined([runs, Runs(empty, row, column, column + 1)])
+
+
+def _reaching(shapes: Shapes, grid: Grid) -> NDArray[np.bool_]:
+    bounds, box = shapely.bounds(shapes), np.array(grid.bounds)
+    reach = ((bounds[:, 2:] >= box[:2]) & (bounds[:, :2] <= box[2:])).all(axis=1)
+    span = (bounds[:, 2:] - bounds[:, :2]).max(axis=1, initial=0) / np.sqrt(grid.pixel_area)
+    return np.asarray(reach & (span < _FARTHEST))
+
+
+def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:
+    """Shapes less `metres` of true distance along each edge; None where nothing is left."""
+    if not metres:
+        return shapes
+    system = CRS(crs) if crs else None
+    if system is None or system.utm_zone:
+        trimmed = in_parts(lambda part: shapely.buffer(part, -metres, quad_segs=16), shapes)
+        return np.where(shapely.is_empty(trimmed), None, trimmed)
+    west = shapely.bounds(reproject(shapely.centroid(shapes), crs, LON_LAT))[:, 0]
+    zones = (west + 180) // 6 % 60
+    trimmed = np.full(len(shapes), None)
+    for zone in np.unique(zones[~np.isnan(zones)]):
+        utm = f"EPSG:{32601 + int(zone)}"
+        local = _trim(reproject(shapes[zones == zone], crs, utm), utm, metres)
+        trimmed[zones == zone] = reproject(local, utm, crs)
+    return trimmed
+
+
+def _extent(box: NDArray[np.float64], source: str, target: str) -> NDArray[np.float64]:
+    return np.array(Transformer.from_crs(source, target, always_xy=True).transform_bounds(*box))
+
+
+def no_overlap(parcels: Parcels, grids: Iterable[Grid]) -> ParcelCropError:
+    """The error for parcels that miss the imagery, with both extents."""
+    if shapely.is_missing(parcels.shapes).all():
+        return ParcelCropError(
+            f"No parcel of {parcels.source} has a geometry: choose another layer."
+        )
+
+    def describe(boxes: Iterable[tuple[Any, str]]) -> str:
+        known = np.array([_extent(box, crs, LON_LAT) if crs else box for box, crs in boxes])
+        (west, south), (east, north) = known[:, :2].min(axis=0), known[:, 2:].max(axis=0)
+        return f"longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
+
+    ours = describe([(shapely.total_bounds(parcels.shapes), parcels.features.crs or "")])
+    theirs = describe((grid.bounds, grid.crs) for grid in set(grids))
+    return ParcelCropError(
+        f"The parcels ({ours}) lie outside the imagery's data ({theirs}): choose imagery of that "
+        "place, or check the parcel layer's CRS."
+    )
