@@ -4,6 +4,7 @@ Everything handed to a page is plain text, never markup, so users' labels need n
 caller. Charts are Plotly figures written as plain dicts, which saves importing Plotly itself.
 """
 
+import colorsys
 import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -46,7 +47,10 @@ _MARKUP_KEYS = {"hovertemplate", "texttemplate"}
 
 def colour(number: int) -> str:
     """The colour of the `number`-th thing in a legend."""
-    return PALETTE[number % len(PALETTE)]
+    if number < len(PALETTE):
+        return PALETTE[number]
+    parts = colorsys.hls_to_rgb(number * 0.618 % 1, 0.35 + 0.15 * (number % 3), 0.6)
+    return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
 def percent(share: float | None, decimals: int = 0) -> str:

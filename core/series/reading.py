@@ -66,7 +66,11 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
     columns = dict(zip(table.column_names, table.columns, strict=True))
     del table, columns[id_name]
     extras = {key: columns.pop(name) for key, name in own.items() if name}
+    marks = {name: columns.pop(f"{name}_filled", None) for name in list(columns)}
     values = _measures(columns, parcel, layer)
+    for name, column in values.items():
+        if marks[name] is not None:  # `impute` filled this value in an otherwise observed row
+            column[_flags(marks[name])] = np.nan
 
     seen = np.zeros(len(parcel), bool)
     for column in values.values():
@@ -89,7 +93,7 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
         facts.loc[observed, "pixels"] = np.fmax.reduceat(
             series.pixels, series.starts[:-1][observed]
         )
-    return series
+    return replace(series, blank_dates=tuple(np.unique(date[~seen & ~np.isnat(date)])))
 
 
 def _is_measure(column: str) -> bool:

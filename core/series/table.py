@@ -61,6 +61,7 @@ class Series:
     pixels: NDArray[np.float32] | None = None  # (rows,); NaN in filled rows
     filled: NDArray[np.bool_] | None = None  # (rows,); None where nothing was filled
     origin: NDArray[np.datetime64] | None = None  # (parcels,) day 0, once cut to a season
+    blank_dates: tuple[np.datetime64, ...] = ()  # those of the table's rows that had no value
 
     def __len__(self) -> int:
         """The number of parcels."""
