@@ -64,7 +64,9 @@ def survey(job: SceneOptions, feedback: Feedback) -> Survey:
     drafts.sort(key=_preference)
     for warning, scenes in _by_reason([(d.scene.name, d.warning) for d in drafts if d.warning]):
         feedback.warn(f"In {scenes}, {warning}.")
-    skipped = finder.skipped + [Skipped(d.scene.name, d.problem) for d in drafts if d.problem]
+    skipped = finder.skipped + [
+        Skipped(d.scene.name, d.problem, d.scene.date) for d in drafts if d.problem
+    ]
     feedback.progress(1)
     return Survey(
         [draft.scene for draft in drafts if not (draft.problem or draft.doubt)],
@@ -100,6 +102,8 @@ def report(found: Survey, feedback: Feedback) -> None:
         [(s.name, f"Offset {s.offset} ({s.reason})") for s in scenes]
     ):
         feedback.info(f"{decision}: {which}.")
+    for doubt, which in _by_reason([(scene.name, doubt) for scene, doubt in found.doubtful]):
+        feedback.warn(f"{which} cannot be read yet: {doubt}.")
     unmasked = [
         (s.name, "clouds are found from the pixels, which misses some" if clouds.visible_bands(s)
          else "the index is taken to be free of cloud already")
@@ -175,7 +179,9 @@ def _bundles(layers: list[Layer], skipped: list[Skipped]) -> list[_Bundle]:
         bundle = _Bundle(grouped[key][0], {})
         for layer in grouped[key]:
             if isinstance(layer.band, Skipped):
-                skipped.append(Skipped(bundle.name, f"{layer.band.name} {layer.band.reason}"))
+                skipped.append(
+                    Skipped(bundle.name, f"{layer.band.name} {layer.band.reason}", key[0])
+                )
                 break
             bundle.layers.setdefault(layer.name, layer.band)
         else:

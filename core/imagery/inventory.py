@@ -5,6 +5,7 @@ import posixpath
 import zipfile
 import zlib
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import ParcelCropError
@@ -16,6 +17,7 @@ MOST_FILES = 1_000_000
 MOST_MEMBERS = 50_000
 MOST_MEMBER_BYTES = 8 * 2**30  # a 13-band stack of a full tile is 3 GB
 MOST_TEXT_BYTES = 20 * 2**20  # product metadata is under 3 MB
+MOST_BOXES = 50  # before the pixels of a JPEG 2000 file
 _ZIP = "/vsizip/"
 _ZIP_ERRORS = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -87,6 +89,24 @@ class Inventory:
         except OSError:
             return 0, 0
         return status.st_size, status.st_mtime_ns
+
+    def is_cut_short(self, path: str) -> bool:
+        """Whether a JPEG 2000 file ends before its codestream does. Nothing is decoded."""
+        if path.startswith("/vsi") or not path.lower().endswith(".jp2"):
+            return False
+        with suppress(OSError), Path(path).open("rb") as file:
+            size, place = file.seek(0, os.SEEK_END), 0
+            for _ in range(MOST_BOXES):
+                file.seek(place)
+                box = file.read(16)
+                length = int.from_bytes(box[:4])
+                length = {0: size - place, 1: int.from_bytes(box[8:])}.get(length, length)
+                if box[4:8] == b"jp2c":
+                    file.seek(min(size, max(0, place + length - 2)))
+                    return file.read(2) != b"\xff\xd9"  # the marker that ends a codestream
+                if (place := place + length) >= size:
+                    break
+        return False
 
     def _unlisted(self, error: OSError) -> None:
         self.skipped.append(Skipped(str(error.filename), f"it cannot be listed ({error.strerror})"))

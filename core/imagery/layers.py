@@ -14,9 +14,10 @@ from .rasters import Band, UnreadableRasterError, open_bands
 from .scene import Skipped
 
 FOOTPRINT, SCL_COLOURS = "footprint", "SCL colours"
+DAMAGED = "is damaged or incomplete: fetch it again"
 _LIST_IT = "name it like 2024-05-31_B04.tif, or list it in --scene-list"
 _BY_PRODUCTS = re.compile(
-    r"/QI_DATA/|/AUX_DATA/|/DATA/SENTINEL2|/MASKS/(?!.*_CLM_R)"
+    r"/QI_DATA/|/AUX_DATA/|/DATA/SENTINEL2|/MASKS/SENTINEL2(?!.*_CLM_R)"
     r"|[/_](MSK_\w+|TCI|PVI|AOT|WVP|CLD|SNW|ATB_R\d|QKL_ALL|visual|preview|thumbnail)(_\d0m)?\.\w+$",
     re.IGNORECASE,
 )
@@ -56,6 +57,13 @@ class Finder:
         product = self._products[place.home, shared]
         return place, product.name if product.layout == "THEIA" else shared, product
 
+    def bands(self, path: str) -> list[Band] | None:
+        """A file's bands; None if it is damaged."""
+        try:
+            return None if self.inventory.is_cut_short(path) else open_bands(path)
+        except UnreadableRasterError:
+            return None
+
     def layers(self, paths: Iterable[str]) -> list[Layer]:
         """Where a scene has a band twice, the finer wins, and THEIA's FRE over its SRE."""
         found: list[Layer] = []
@@ -89,13 +97,10 @@ class Finder:
         """The layers of one file, or why it has none."""
         if _OTHER_SENSORS.search(place.stem):
             return "it is not from Sentinel-2"
-        try:
-            bands = open_bands(place.path)
-        except UnreadableRasterError:
-            reason = "is damaged or incomplete: fetch it again"
+        if (bands := self.bands(place.path)) is None:
             if not (named and product.date):
-                return f"it {reason}"
-            broken = Skipped(place.file, reason)
+                return f"it {DAMAGED}"
+            broken = Skipped(place.file, DAMAGED)
             return [Layer((product.date, place.home, shared), named[-1], broken, product)]
         if not bands:
             return "it holds no band"

@@ -55,3 +55,4 @@ class Skipped:
 
     name: str
     reason: str
+    date: datetime.date | None = field(default=None, compare=False)  # of a whole scene

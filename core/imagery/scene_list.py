@@ -12,9 +12,9 @@ from ..files.tables import read_table, required_column
 from ..jobs import options
 from ..jobs.imagery import INDICES
 from . import names
-from .layers import Finder, Layer
+from .layers import DAMAGED, Finder, Layer
 from .layouts import Product
-from .rasters import Band, UnreadableRasterError, open_bands
+from .rasters import Band
 from .scene import Skipped
 
 MOST_ROWS = 100_000
@@ -69,14 +69,12 @@ def _layers(row: dict[str, Any], folder: Path, finder: Finder) -> list[Layer]:
     labels = [_label(word) for word in re.split(r"[,;|]", str(row["band"]))]
     place, shared, product = finder.locate(path)
     key, product = (row["date"], place.home, shared), _stated(row, product)
-    try:
-        bands = open_bands(path)
-    except UnreadableRasterError:
+    if (bands := finder.bands(path)) is None:
         return [
             Layer(
                 key,
                 labels[0],
-                Skipped(place.file, "is damaged or incomplete: fetch it again"),
+                Skipped(place.file, DAMAGED),
                 product,
             )
         ]

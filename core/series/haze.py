@@ -15,6 +15,7 @@ MIN_DATES = 5  # a shorter series cannot say what is usual for the parcel
 REACH = 45  # days; an observation farther away is no witness
 HAZE = 0.02  # reflectance: rise of blue beyond what the rise of red explains
 FAINT_HAZE = 0.008  # the same, which is enough when NDVI dips with it
+GLARE = 0.1  # red above both neighbours; without blue, it is cloud if infrared rises too
 DIP = 0.1  # NDVI below both neighbours
 REGROWTH = 0.03  # NDVI a day; no crop comes back faster
 SHADOW = 0.7  # share of the neighbours' infrared that is left in a shadow
@@ -89,6 +90,7 @@ def _outliers(days: np.ndarray, values: dict[str, np.ndarray]) -> np.ndarray:
     haze = np.minimum(near.rise(blue - red / 2), near.rise(blue))
     dip = near.fall(ndvi)
     shadow = (near.fall(nir) > nir * (1 / SHADOW - 1)) & (near.fall(swir) > swir * (1 / SHADOW - 1))
-    found = (haze > HAZE) | shadow
+    bright = (near.fall(-red) > GLARE) & (near.fall(-nir) > GLARE / 2)
+    found = (haze > HAZE) | shadow | (bright & np.isnan(blue))
     found |= (dip > DIP) & ((haze > FAINT_HAZE) | (dip > REGROWTH * near.wait))
     return found & (seen.sum(axis=1) >= MIN_DATES)[:, None]
