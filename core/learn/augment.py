@@ -91,7 +91,9 @@ def draw(
 
     rows = np.flatnonzero((rng.random(count) < variation.mixed)[owner])
     neighbour = _read(curves, rng.permutation(parcels)[owner[rows]], position[rows])
-    table[rows] += np.nan_to_num(neighbour - table[rows]) * rng.uniform(0, 0.2, (count, 1))[owner[rows]]
+    table[rows] += (
+        np.nan_to_num(neighbour - table[rows]) * rng.uniform(0, 0.2, (count, 1))[owner[rows]]
+    )
 
     _disturb(table, owner, count, inputs.variables, variation, rng)
     grid = resample(owner, day, table, count, inputs)

@@ -43,7 +43,9 @@ class Inputs:
         """The grid that spans the observations of `series`, for all its variables by default."""
         day = series.observed().day
         start = int(day.min()) // STEP * STEP
-        return cls(tuple(variables or series.variables), start, (int(day.max()) - start) // STEP + 1)
+        return cls(
+            tuple(variables or series.variables), start, (int(day.max()) - start) // STEP + 1
+        )
 
     @property
     def days(self) -> np.ndarray:
@@ -119,7 +121,9 @@ class Gridder:
         for numbers in alike.values():
             mask = known[numbers[0]]
             which = slice(None) if len(alike) == 1 else numbers
-            values[..., which] = resample(parcel[mask], day[mask], table[which].T[mask], count, inputs)
+            values[..., which] = resample(
+                parcel[mask], day[mask], table[which].T[mask], count, inputs
+            )
 
         period = (day - inputs.start) // inputs.step
         seen = known.any(axis=0) & (period >= 0) & (period < inputs.steps)
@@ -181,9 +185,13 @@ def _sources(series: Series, inputs: Inputs) -> list[str]:
         found = [name] if name in held else []
         if name == "B08" and not found and inputs.partial and "B8A" in held:
             found = ["B8A"]
-        if name in INDEX_BANDS and set(INDEX_BANDS[name]) <= set(inputs.variables) & set(held):
-            found += INDEX_BANDS[name]
-        elif not found and name in INDEX_BANDS and set(INDEX_BANDS[name]) <= set(held):
+        if (
+            name in INDEX_BANDS
+            and set(INDEX_BANDS[name]) <= set(inputs.variables) & set(held)
+            or not found
+            and name in INDEX_BANDS
+            and set(INDEX_BANDS[name]) <= set(held)
+        ):
             found += INDEX_BANDS[name]
         sources.update(dict.fromkeys(found))
         if not found:

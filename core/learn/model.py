@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ParcelCropError
-from ..files.atomic import replacing
+from ..files.paths import replacing
 from .familiarity import Familiarity
 from .inputs import Inputs
 from .runtime import Session

@@ -70,7 +70,10 @@ class Network(nn.Module):
         first, second = np.eye(len(names), dtype=np.float32)[np.array(pairs, int).reshape(-1, 2).T]
         tops = np.concatenate([np.eye(len(names), dtype=np.float32), first - second])
         bottoms = np.concatenate([np.zeros((len(names),) * 2, np.float32), first + second])
-        self.tops, self.bottoms = torch.from_numpy(tops.T.copy()), torch.from_numpy(bottoms.T.copy())
+        self.tops, self.bottoms = (
+            torch.from_numpy(tops.T.copy()),
+            torch.from_numpy(bottoms.T.copy()),
+        )
         self.floor = torch.tensor([1.0] * len(names) + [0.03] * len(pairs))
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))

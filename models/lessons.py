@@ -1,0 +1,196 @@
+"""Turn ten uneven sets into one pool of examples in which any source can look like any other.
+
+A crop known from one source would be learnt by that source's look: its bare winters, its
+calendar, its missing bands. So those are swapped, moved and supplied here, before the
+augmentation that every network gets.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.learn.augment import FINE, Curves, fine
+from ..core.learn.classes import CLASSES, GROUP_OF
+from ..core.learn.inputs import Inputs, normalised_difference
+from ..core.learn.training import Examples
+from .sources import AMERICAN, Source
+
+BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B11", "B12")
+#: 9 January to 24 November: few sets have the autumn before, and none may stand out by it.
+INPUTS = Inputs((*BANDS, "NDVI", "NDWI_GREEN", "NDWI_SWIR"), start=130, steps=32, partial=True)
+DAYS = fine(INPUTS).days
+BLUE, GREEN, RED, RED_EDGE, NIR, SWIR, NDVI, NDWI_GREEN, NDWI_SWIR = 0, 1, 2, 3, 6, 7, 9, 10, 11
+
+POOL = 60_000
+LARGEST_CELL = 400  # parcels of a crop in one set; more add no variety
+AMERICAN_WEIGHT = 0.5  # their labels are themselves a classification
+AMERICAN_DELAY = (0, 35)  # days by which their calendar is moved towards Europe's
+AVERAGED = 0.35  # share of examples averaged with another of their crop and set
+SPLICED = 0.5  # share of examples whose months before sowing, or after harvest, are swapped
+STRANGE = 0.04  # share of the pool that is no European field at all
+LOCAL_ODDS = 0.7  # how far a set's own crop shares are taken as given, from 0 to 1
+#: Day of season until which a field does not yet show its crop, and from which it no longer does.
+SOWN = {"spring_crop": 185, "summer_crop": 215}
+CLEARED = {"winter_cereal": 355, "winter_oilseed": 355, "spring_crop": 370, "summer_crop": 425}
+#: How likely each class is before looking: European shares, much flattened.
+PRIOR = dict.fromkeys(CLASSES, 1.0) | {
+    "grassland": 4.0,
+    "winter_wheat": 2.5,
+    "maize": 2.5,
+    "winter_barley": 1.5,
+    "spring_cereal": 1.5,
+    "other": 1.5,
+    "pulses": 0.7,
+    "soybean": 0.7,
+    "rice": 0.3,
+}
+
+
+@dataclass
+class _Parcels:
+    """Every usable parcel: curves, allowed classes, and the numbers of its set and its label."""
+
+    values: np.ndarray
+    span: np.ndarray
+    allowed: np.ndarray
+    source: np.ndarray
+    label: np.ndarray
+    group: np.ndarray
+    american: np.ndarray
+
+
+def examples(sources: Sequence[Source], seed: int) -> Examples:
+    """The pool, with one output more than there are classes: "like no European field"."""
+    rng = np.random.default_rng(seed)
+    parcels = _gather(sources)
+    cell = parcels.source * (parcels.label.max() + 1) + parcels.label
+    weight = _weights(parcels, cell)
+    chosen = rng.choice(len(weight), POOL, p=weight)
+    values, span = parcels.values[chosen], parcels.span[chosen]
+
+    rows = np.flatnonzero(rng.random(POOL) < AVERAGED)
+    twin = _alike(cell[chosen[rows]], cell, weight, rng)
+    share = rng.uniform(0, 0.5, (len(rows), 1, 1)).astype(np.float32)
+    values[rows] += share * (parcels.values[twin] - values[rows])
+
+    rows = np.flatnonzero(parcels.american[chosen])
+    delay = rng.uniform(*AMERICAN_DELAY, (len(rows), 1))
+    values[rows] = _at(values[rows], np.arange(len(DAYS)) - delay / FINE)
+
+    banded = np.isfinite(parcels.values).all(axis=(1, 2))
+    donors = weight * banded * np.where(parcels.american, 0.1, 1)
+    rows = np.flatnonzero(~banded[chosen])
+    donor = _alike(parcels.label[chosen[rows]], parcels.label, donors, rng)
+    cousin = _alike(parcels.group[chosen[rows]], parcels.group, donors, rng)
+    donor = np.where(donor < 0, cousin, donor)
+    values[rows] = _with_bands(values[rows], span[rows], parcels.values[donor])
+    span[rows] = parcels.span[donor]
+
+    for limits, side in ((SOWN, -1), (CLEARED, 1)):
+        limit = np.array([limits.get(group, 0) for group in parcels.group])
+        rows = np.flatnonzero((limit[chosen] > 0) & (rng.random(POOL) < SPLICED))
+        other = parcels.values[_alike(limit[chosen[rows]], limit, donors, rng)]
+        day = (limit[chosen[rows]] + side * rng.uniform(-10, 25, len(rows)))[:, None]
+        share = np.clip(0.5 + side * (DAYS - day) / 20, 0, 1).astype(np.float32)[..., None]
+        values[rows] += share * (other - values[rows])
+
+    allowed = np.pad(parcels.allowed[chosen], ((0, 0), (0, 1)))
+    annual = np.isin(parcels.group[chosen], list(CLEARED))
+    rows = np.flatnonzero(annual & (rng.random(POOL) < STRANGE / annual.mean()))
+    values[rows] = _strange(values[rows], rng)
+    allowed[rows] = np.arange(allowed.shape[1]) == len(CLASSES)
+    return Examples(Curves(values, span), allowed, _odds(allowed, parcels.source[chosen]))
+
+
+def _gather(sources: Sequence[Source]) -> _Parcels:
+    curves = [Curves.of(source.series, INPUTS) for source in sources]
+    values = np.concatenate([curve.values for curve in curves])
+    span = np.concatenate([curve.span for curve in curves])
+    allowed = np.concatenate([source.allowed for source in sources])
+    number = np.repeat(np.arange(len(sources)), [len(source.crop) for source in sources])
+    keep = allowed.any(axis=1) & (np.ptp(span, axis=1) > 120)
+    keep &= np.isfinite(values[..., NDVI]).all(axis=1)
+    allowed, number = allowed[keep], number[keep]
+    return _Parcels(
+        values[keep],
+        span[keep],
+        allowed,
+        number,
+        np.unique(allowed, axis=0, return_inverse=True)[1],
+        np.array([*GROUP_OF.values()])[allowed.argmax(axis=1)],
+        np.array([source.name in AMERICAN for source in sources])[number],
+    )
+
+
+def _weights(parcels: _Parcels, cell: np.ndarray) -> np.ndarray:
+    """Each parcel's chance of being drawn: large sets and common crops count for less."""
+    size = np.bincount(cell)[cell]
+    weight = np.minimum(size, LARGEST_CELL) ** 0.6 / size
+    weight *= np.where(parcels.american, AMERICAN_WEIGHT, 1)
+    weight /= np.bincount(parcels.label, weight)[parcels.label] ** 0.25
+    return weight / weight.sum()
+
+
+def _alike(
+    wanted: np.ndarray, kind: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A random parcel of each wanted kind, or -1 where no such parcel has any weight."""
+    found = np.full(len(wanted), -1)
+    for each in np.unique(wanted):
+        chance, rows = weight * (kind == each), wanted == each
+        if chance.any():
+            found[rows] = rng.choice(len(kind), rows.sum(), p=chance / chance.sum())
+    return found
+
+
+def _at(values: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Each curve of [parcels, points, variables] read at its own [parcels, points]."""
+    nearest = np.clip(np.rint(points), 0, len(DAYS) - 1).astype(int)
+    return values[np.arange(len(values))[:, None], nearest]
+
+
+def _with_bands(indices: np.ndarray, span: np.ndarray, donor: np.ndarray) -> np.ndarray:
+    """Give bands to curves that have only indices, from a donor parcel of the same crop.
+
+    Each date takes the donor's spectrum from a nearby date of like greenness; the visible bands
+    are then set so that the indices stay the parcel's own. Months that it lacks are the donor's.
+    """
+    ndvi, ndwi = indices[..., NDVI].clip(0.05, 0.95), indices[..., NDWI_GREEN].clip(-0.92, -0.1)
+    apart = (np.abs(DAYS[:, None] - DAYS) / 300).astype(np.float32)
+    values = _at(donor, (np.abs(ndvi[..., None] - donor[:, None, :, NDVI]) + apart).argmin(axis=2))
+    green = values[..., NIR] * (1 + ndwi) / (1 - ndwi)
+    red = values[..., NIR] * (1 - ndvi) / (1 + ndvi)
+    values[..., BLUE] += 0.6 * (red - values[..., RED])
+    values[..., RED_EDGE] += green - values[..., GREEN]
+    values[..., GREEN], values[..., RED] = green, red
+    values[..., NDVI], values[..., NDWI_GREEN] = ndvi, ndwi
+    values[..., NDWI_SWIR] = normalised_difference(values[..., NIR], values[..., SWIR])
+    outside = np.maximum(span[:, :1] - DAYS, DAYS - span[:, 1:])
+    return values + np.clip(outside / 20, 0, 1)[..., None] * (donor - values)
+
+
+def _strange(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Annual crops as no European field shows them."""
+    count, points, year = len(values), np.arange(len(DAYS)), 365 / FINE
+    kind = rng.choice(4, (count, 1), p=[0.55, 0.15, 0.15, 0.15])
+    half_a_year_off = (points + rng.uniform(140, 225, (count, 1)) / FINE) % year
+    shuffled = np.repeat(rng.integers(len(DAYS), size=(count, len(DAYS))), 2, axis=1)[:, points]
+    barren = values[..., NDVI].argmin(axis=1)[:, None] + 0 * points
+    values = _at(values, np.choose(kind, [half_a_year_off, shuffled, barren, points]))
+    wrong_units = np.flatnonzero(kind == 3)
+    gain = rng.choice([0.15, 0.3, 2.5, 4], (len(wrong_units), 1, 1))
+    values[wrong_units, :, : len(BANDS)] *= gain
+    values[wrong_units, :, len(BANDS) :] *= -1
+    return values
+
+
+def _odds(allowed: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """What each example's set gives away about its class, less the prior the model should have.
+
+    With these added to its logits, the network gains nothing from recognising a set.
+    """
+    counts = allowed / allowed.sum(axis=1, keepdims=True)
+    local = np.stack([counts[source == number].mean(axis=0) for number in range(source.max() + 1)])
+    shares = LOCAL_ODDS * local + (1 - LOCAL_ODDS) * counts.mean(axis=0) + 1e-4
+    return np.log(shares / [*PRIOR.values(), 0.5]).astype(np.float32)[source]

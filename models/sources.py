@@ -1,0 +1,94 @@
+"""The labelled sets that the pretrained model learns from, and what their labels allow."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import ParcelCropError
+from ..core.jobs.options import Layer
+from ..core.learn.classes import CLASSES, GROUP_OF
+from ..core.series.reading import read_series
+from ..core.series.season import LENGTH, season_origin
+from ..core.series.table import Series
+
+EUROPEAN = (
+    "at-2017-l1c",
+    "dk-2017-l1c",
+    "europe-2017-2021",
+    "fr-brittany-2018",
+    "fr-corsica-2022",
+    "fr-gascony-2023",
+    "fr-tarn-2018",
+    "nl-brabant-2025",
+)
+AMERICAN = ("us-arkansas-2021", "us-california-2021")
+UNTUNED = "fr-tarn-2018"  # no choice, and no calibration, rests on its score
+FOLDS = Path("build/folds")  # where the models that left one set out are kept
+
+_SUMMER = tuple(crop for crop in CLASSES if GROUP_OF[crop] == "summer_crop" and crop != "rice")
+#: What a source's own label still tells where it fits no single class. For training only.
+_LOOSE_LABELS = {
+    ("winter_wheat",): ("winter wheat or triticale",),
+    (*_SUMMER, "other"): ("unidentified summer crop",),
+    ("winter_wheat", "spring_cereal"): ("wheat",),
+    ("winter_barley", "spring_cereal"): ("barley",),
+    ("grassland", "other"): (
+        *("grassland/pasture", "non_cropland_herbaceous", "not_cultivated_fallow"),
+        *("fodder_mixtures", "other hay", "grassland_with_tree_shrub"),
+    ),
+    ("other",): (
+        *("fallow", "oak", "trees_unspecified", "trees_unspecified_deciduous", "shrubland", "reed"),
+        *("evergreen forest", "cabages", "carrots", "cauliflowers & brocoli", "chard", "fennel"),
+        *("leeks & other alliaceous vegetables", "onions and shallots", "other vegetables"),
+        *("pumpkin, squash and gourds", "pumpkin_squash_gourd", "watermelons", "watermelon"),
+        *(
+            "melon",
+            "basil",
+            "strawberries",
+            "flower crops",
+            "flower_crops",
+            "flax, hemp and similar",
+        ),
+        *("greenhouse_foil_film_indoor", "herb_spice_medicinal_crops", "unspecified_sorghum"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One set, cut to each parcel's season.
+
+    `crop` is each parcel's class or group, "" when unsure: the truth for scoring. `allowed` is
+    bool[parcels, classes], the classes that training accepts; all false to leave a parcel out.
+    """
+
+    name: str
+    series: Series
+    crop: np.ndarray
+    allowed: np.ndarray
+
+
+def read_source(name: str) -> Source:
+    """Read a set from the folder that PARCELCROP_DATA names."""
+    folder = Path(os.environ.get("PARCELCROP_DATA", "")) / "series" / name
+    if not folder.is_dir():
+        raise ParcelCropError(
+            f"The labelled set {folder} is missing. Set PARCELCROP_DATA to the reference data."
+        )
+    series = read_series(Layer(folder / "series.parquet"))
+    parcels = pd.read_parquet(folder / "parcels.parquet").set_index("parcel_id").loc[series.ids]
+    series = replace(series, origin=np.array([season_origin(year) for year in parcels["season"]]))
+    series = series.rows((series.day >= 0) & (series.day < LENGTH))
+    crop = parcels["crop"].fillna("").replace("lucerne", "grassland").to_numpy(str)
+    allowed = members(crop)
+    for classes, labels in _LOOSE_LABELS.items():
+        allowed[parcels["source_label"].isin(labels)] = np.isin(CLASSES, classes)
+    return Source(name, series, crop, allowed)
+
+
+def members(crop: np.ndarray) -> np.ndarray:
+    """bool[parcels, classes]: the class that each label names, or all those of its group."""
+    return (crop[:, None] == np.array(CLASSES)) | (crop[:, None] == np.array([*GROUP_OF.values()]))
