@@ -95,7 +95,7 @@ def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
         column = column.cast(column.type.value_type)
     if pa.types.is_null(column.type):
         return column.cast(pa.string())
-    if pa.types.is_floating(column.type):
+    if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py() is False:
         return pc.if_else(pc.is_finite(column), column, None)
     return column
 

@@ -6,6 +6,7 @@ import itertools
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import charset_normalizer
@@ -20,6 +21,7 @@ from . import cells
 MOST_WORKBOOK_BYTES = 2**30
 _SAMPLE_BYTES = 2**20
 _SAMPLE_ROWS = 200
+_CELLS_A_THREAD = 2**19
 _FORMULA = r"[=+@\t\r]|-.*[^\d.]"
 
 
@@ -45,9 +47,20 @@ def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
 
     names = inert(pa.array(rows.schema.names)).to_pylist()
     schema = pa.schema(zip(names, rows.schema.types, strict=True))
-    with path.open("wb") as file, pyarrow.csv.CSVWriter(file, schema) as writer:
+
+    def text(batch: pa.RecordBatch | pa.Table, header: bool = False) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        table = pa.table([inert(column) for column in batch.columns], schema=schema)
+        pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=header))
+        return sink.getvalue()
+
+    step = _CELLS_A_THREAD // len(schema) + 1
+    with path.open("wb") as file, ThreadPoolExecutor(pa.cpu_count()) as pool:
+        file.write(text(rows.schema.empty_table(), header=True))
         for batch in rows:
-            writer.write(pa.record_batch([inert(column) for column in batch.columns], schema))
+            file.writelines(
+                pool.map(text, (batch[n : n + step] for n in range(0, len(batch), step)))
+            )
 
 
 def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:

@@ -99,9 +99,17 @@ def _ogr(layer: Layer, spatial: bool) -> Features:
         with warnings.catch_warnings(action="ignore"):
             layer = locate(layer, spatial)
             keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
+            # A DBF that declares no encoding was written by Windows in western Europe.
+            dbf = layer.suffix in (".shp", ".dbf")
+            undeclared = dbf and pyogrio.read_info(layer.path)["encoding"] != "UTF-8"
             meta, table = pyogrio.read_arrow(
-                layer.path, layer.name, read_geometry=spatial, return_fids=keyed
+                layer.path,
+                layer.name,
+                encoding="cp1252" if undeclared else None,
+                read_geometry=spatial,
+                return_fids=keyed,
             )
+            table.validate(full=True)
     except (RuntimeError, pa.ArrowException, UnicodeError) as error:
         raise ParcelCropError(
             f"{layer} cannot be read as a layer ({str(error).split(';')[0]}): choose a GeoPackage, "

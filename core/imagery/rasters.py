@@ -1,5 +1,6 @@
 """Raster bands and their grids, and reading any band on any grid."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +14,8 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from ..errors import ParcelCropError
+
+_REMOTE = re.compile(r"(?i)(https?|ftp|s3|gs|az)://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)")
 
 
 class UnreadableRasterError(ParcelCropError):
@@ -92,6 +95,10 @@ class Band:
 
 
 def _open(path: str) -> Any:
+    if _REMOTE.search(path):
+        raise UnreadableRasterError(
+            f"{path} is on the internet, and only files are read: download it first."
+        )
     try:
         with warnings.catch_warnings(action="ignore"):
             return rasterio.open(path)

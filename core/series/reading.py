@@ -15,13 +15,13 @@ from ..feedback import Feedback
 from ..files import cells
 from ..files.parcels import ID, Parcels, read_parcels
 from ..files.tables import SPREADSHEETS, read_table, required_column
+from ..jobs.imagery import INDICES
 from ..jobs.options import Layer
 from ..jobs.shared import OptionalParcelOptions, ParcelOptions, SeriesOptions
 from .season import in_season
 from .table import Series, parcel_facts, variable_of
 
 _BAND = re.compile(r"B(0[1-9]|1[0-2]|8A)")
-_INDEX = re.compile(r"NDVI|GRVI|NDWI_GREEN|NDWI_SWIR|EVI|SAVI|NDRE|BSI")
 _OWN = ("date", "pixels", "filled", "status", "parcel_lon", "parcel_lat", "narrow")
 _NOT_MEASURED = (ID, *_OWN, "fid", "id", "index", "year", "month", "day", "doy", "scl", "qa60")
 _COUNTS = ("count", "nodata", "unique")
@@ -98,7 +98,7 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
 
 def _is_measure(column: str) -> bool:
     variable, statistic = variable_of(column)
-    return bool(statistic or _BAND.fullmatch(variable) or _INDEX.fullmatch(variable))
+    return bool(statistic or _BAND.fullmatch(variable) or variable in INDICES)
 
 
 def _floats(column: pa.ChunkedArray, name: str) -> NDArray[np.float32]:
@@ -174,7 +174,7 @@ def _rescale(values: dict[str, NDArray[np.float32]], layer: Layer) -> None:
     by_variable: dict[str, list[str]] = {}
     for name in values:
         variable, statistic = variable_of(name)
-        if statistic not in _COUNTS and (_BAND.fullmatch(variable) or _INDEX.fullmatch(variable)):
+        if statistic not in _COUNTS and (_BAND.fullmatch(variable) or variable in INDICES):
             by_variable.setdefault(variable, []).append(name)
     for names in by_variable.values():
         levels = [name for name in names if variable_of(name)[1] != "sum"]

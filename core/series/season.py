@@ -20,6 +20,7 @@ GROWING = (181, 425)
 
 _HARVEST = 304  # the day whose calendar year names the season: by default 1 July
 _WHOLE = 150  # days of a growing season that must be spanned for it to count as whole
+_SOWING = 334  # by default 1 August, when the first crops of the next season go in
 _CLEARLY_MORE = 60
 
 
@@ -85,9 +86,10 @@ def _origins(series: Series, start: str) -> NDArray[np.datetime64]:
         raise ParcelCropError(
             f"The data covers the growing seasons of {years}: choose a harvest year with --season."
         )
-    if spans.any():
-        # A spring says more than the autumn before it, which is only the season's sowing time.
-        usual = int((spans * _spring_weight(series, origins)).sum(axis=0).argmax())
+    # Data that starts in late summer and runs into the next year shows that year's sowing.
+    sowing = (series.date.min() >= origins + _SOWING) & (series.date.max() >= origins + LENGTH)
+    if (covered := spans.sum(axis=0) * ~sowing).any():
+        usual = int(covered.argmax())
     else:
         usual = int(np.searchsorted(origins, series.date.max(), side="right")) - 1
     own = spans.max(axis=1) >= np.maximum(spans[:, usual] + _CLEARLY_MORE, 2 * _CLEARLY_MORE)
@@ -105,10 +107,3 @@ def _growing_span(series: Series, origin: np.datetime64) -> NDArray[np.int64]:
     ends = series.date[rows[edges[1:][seen] - 1]] - series.date[rows[edges[:-1][seen]]]
     span[seen] = ends.astype(np.int64) + 1
     return span
-
-
-def _spring_weight(series: Series, origins: NDArray[np.datetime64]) -> NDArray[np.float64]:
-    """Next to nothing for a year of which only the next season's first months were seen."""
-    first, last = series.date.min(), series.date.max()
-    only_autumn = (first >= origins + 365) & (last > origins + LENGTH)
-    return np.where(only_autumn, 1e-9, 1.0)

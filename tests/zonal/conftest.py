@@ -1,5 +1,7 @@
 import geopandas as gpd
 import numpy as np
+import pandas as pd
+import parcelcrop
 import pytest
 import rasterio
 from affine import Affine
@@ -41,3 +43,34 @@ def layer(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def scene(raster, tmp_path):
+    """Write a scene of 40 x 40 pixels under scenes/; a band is one number or an array of DN."""
+
+    def write(day="20200601", red=500, nir=3000, scl=4, baseline="0214", tile="31TEH", **profile):
+        product = f"scenes/S2A_MSIL2A_{day}T105031_N{baseline}_R051_T{tile}_{day}T120000.SAFE"
+        for band, values in (("B04", red), ("B08", nir), ("SCL", scl)):
+            size, dtype = (20, "uint8") if band == "SCL" else (10, "uint16")
+            values = np.broadcast_to(values, (400 // size,) * 2).astype(dtype)
+            name = f"GRANULE/L2A/IMG_DATA/R{size}m/T{tile}_{day}T105031_{band}_{size}m.tif"
+            place = dict(profile)
+            if corner := place.pop("corner", None):
+                place["transform"] = Affine(size, 0, corner[0], 0, -size, corner[1])
+            raster(values, f"{product}/{name}", size, **place)
+        return tmp_path / product
+
+    return write
+
+
+@pytest.fixture
+def extract(tmp_path):
+    """Run `extract` on scenes/, and read its table."""
+
+    def run(parcels, **options):
+        output = tmp_path / "series.parquet"
+        parcelcrop.extract(scenes=tmp_path / "scenes", parcels=parcels, output=output, **options)
+        return pd.read_parquet(output)
+
+    return run

@@ -90,11 +90,7 @@ def test_the_answers_recorded_with_rasterstats(zonal, data, on_slope):
         parcels, stem, touched = case.split("|")
         options = {"statistics": list(expected[0]), "all_touched": touched.endswith("True")}
         arguments = folder / f"{stem}.tif", on_slope(parcels)
-        if parcels == "polygons_no_overlap":
-            with pytest.raises(ParcelCropError, match="outside the imagery"):
-                zonal(*arguments, **options)
-        else:
-            assert_equal(zonal(*arguments, **options), stem, expected)
+        assert_equal(zonal(*arguments, **options), stem, expected)
 
 
 @pytest.mark.parametrize(
