@@ -1,6 +1,7 @@
 """The `parcelcrop` command, and the JSON lines that it speaks to QGIS."""
 
 import argparse
+import io
 import json
 import signal
 import sys
@@ -26,6 +27,8 @@ class _Terminal:
     def __init__(self) -> None:
         from tqdm import tqdm
 
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold what the console cannot show
+            sys.stdout.reconfigure(errors="backslashreplace")
         self.bar = tqdm(
             total=1, disable=None, leave=False, bar_format="{l_bar}{bar}| {elapsed}<{remaining}"
         )

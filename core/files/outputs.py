@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +20,7 @@ from .parcels import ID, Parcels
 from .paths import DRIVERS, GEOMETRY_ONLY, check_columns, replacing, scratch_beside
 from .tables import Features
 
-Rows = pd.DataFrame | pa.Table | pa.RecordBatchReader
+Rows: TypeAlias = pd.DataFrame | pa.Table | pa.RecordBatchReader
 """A table; as a reader it is written batch by batch and never held whole."""
 
 _GEOMETRY = "parcelcrop_geometry"
@@ -183,7 +183,7 @@ def _write_parquet(rows: pa.RecordBatchReader, path: Path, features: Features | 
 
     if features:
         crs = CRS(features.crs).to_json_dict() if features.crs else None
-        column = {"encoding": "WKB", "geometry_types": [], "crs": crs}
+        column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": crs}
         geo = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": column}}
         table = rows.read_all().append_column("geometry", features.wkb)
         rows = table.replace_schema_metadata({"geo": json.dumps(geo)}).to_reader()

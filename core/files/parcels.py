@@ -147,11 +147,16 @@ def _straighten(wkb: NDArray[np.object_]) -> NDArray[np.object_]:
         return np.asarray(pyogrio.raw.read(file, force_2d=True)[2])
 
 
+def only(shapes: Shapes, kept: NDArray[np.bool_]) -> Shapes:
+    """The shapes, with None in place of those that are not kept."""
+    return np.where(kept, shapes, np.array(None))
+
+
 def repair(shapes: Shapes) -> Shapes:
     """Valid geometries, in place. A polygon that encloses nothing becomes None."""
     broken = np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))
     mended = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
-    shapes[broken] = np.where(shapely.is_empty(mended), None, mended)
+    shapes[broken] = only(mended, ~shapely.is_empty(mended))
     return shapes
 
 

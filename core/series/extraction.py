@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
-from ..files.parcels import Parcels
+from ..files.parcels import Parcels, only
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable, parse_variables
 from ..jobs.extract import ExtractOptions
@@ -61,7 +61,7 @@ def extracted(
     wanted = [(variable, statistic) for variable in variables for statistic in statistics]
     witnesses = [(v, "median") for v in parse_variables(haze.NEEDS) if job.screen_haze]
     recipe = Recipe(tuple(dict.fromkeys(wanted + witnesses)), job.clear_share, job)
-    shapes = np.where(polygonal(parcels.shapes), parcels.shapes, None)
+    shapes = only(parcels.shapes, polygonal(parcels.shapes))
     zones = Zones(shapes, parcels.crs.to_wkt(), job.buffer, LEAST_PIXELS)
     with cache.opened(job.cache) as home:
         results = _measure(job, scenes, zones, recipe, home, feedback)

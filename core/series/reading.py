@@ -102,7 +102,7 @@ def _is_measure(column: str) -> bool:
 
 
 def _floats(column: pa.ChunkedArray, name: str) -> NDArray[np.float32]:
-    return np.require(cells.numbers(column, name).to_numpy(), np.float32, "W")
+    return np.require(cells.numbers(column, name).to_numpy(), np.float32, ["W"])
 
 
 def _flags(column: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -84,7 +84,7 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
         parts.append(
             Runs(members[runs.parcel], runs.row + top, runs.start + left, runs.stop + left)
         )
-    return joined(parts + [_burn(shapes[n], n, transform, all_touched) for n in others])
+    return joined(parts + [_burn(shapes[n], int(n), transform, all_touched) for n in others])
 
 
 def _windows(shapes: Shapes, transform: Affine) -> Integers:

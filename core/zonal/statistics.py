@@ -85,7 +85,7 @@ class Pixels:
         """Sorted keys of `parcel << bits | value`, and the way from keys back to values."""
         codes, decode = _order_codes(self.values)
         bits = 8 * codes.itemsize
-        kind = np.uint32 if len(self.count) << bits <= 2**32 and bits < 32 else np.uint64
+        kind: Any = np.uint32 if len(self.count) << bits <= 2**32 and bits < 32 else np.uint64
         keys = np.repeat(np.arange(len(self.count), dtype=kind) << kind(bits), self.count)
         keys |= codes
         keys.sort()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 
 from ..errors import ParcelCropError
-from ..files.parcels import LON_LAT, Parcels, Shapes, reproject
+from ..files.parcels import LON_LAT, Parcels, Shapes, only, reproject
 from ..imagery.rasters import Band, Grid
 from .index import PixelIndex
 from .runs import Runs, joined, scan
@@ -86,7 +86,7 @@ class Zones:
         runs = scan(trimmed, grid.transform, self.all_touched)
         narrow = (runs.counts(len(near)) < self.least) & (self.buffer > 0)
         if narrow.any():
-            again = scan(np.where(narrow, whole, None), grid.transform, self.all_touched)
+            again = scan(only(whole, narrow), grid.transform, self.all_touched)
             runs = joined([runs.take(~narrow[runs.parcel]), again])
         return Placed(grid, near, np.where(narrow, whole, trimmed), narrow, runs)
 
@@ -146,7 +146,7 @@ def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:
     system = CRS(crs) if crs else None
     if system is None or system.utm_zone:
         trimmed = in_parts(lambda part: shapely.buffer(part, -metres, quad_segs=16), shapes)
-        return np.where(shapely.is_empty(trimmed), None, trimmed)
+        return only(trimmed, ~shapely.is_empty(trimmed))
     west = shapely.bounds(reproject(shapely.centroid(shapes), crs, LON_LAT))[:, 0]
     zones = (west + 180) // 6 % 60
     trimmed = np.full(len(shapes), None)
