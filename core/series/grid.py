@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..imagery.variables import variable
-from .curves import Curves, Days
+from .curves import Curves, Days, Mask
 from .season import LENGTH
 from .table import Series, variable_of
 
@@ -59,7 +59,25 @@ def measured(series: Series) -> list[str]:
     names = [n for n in series.values if variable_of(n)[1] != "se"]
     first = [series.variables.get(name) for name in ("NDVI", "B08", *series.variables)]
     names.sort(key=lambda name: first.index(name) if name in first else len(first))
-    return [name for name in names if not np.isnan(series.values[name]).all()]
+    return [name for name in names if _has_values(series.values[name])]
+
+
+def obtainable(series: Series, names: Sequence[str]) -> list[str]:
+    """Those of these variables that the series holds, or holds the bands for."""
+    held = _central(series)
+    return [n for n in names if n in held or ((known := variable(n)) and known.needs(held))]
+
+
+def widespread(series: Series) -> list[str]:
+    """The variables, without any that over a twentieth of the parcels seen lack altogether."""
+    seen = np.count_nonzero(np.diff(series.starts))
+    return [n for n, v in _central(series).items() if holders(series, v).sum() >= 0.95 * seen]
+
+
+def holders(series: Series, values: Curves) -> Mask:
+    """(parcels,) which have some value in this column."""
+    gaps = np.bincount(series.parcel[np.isnan(values)], minlength=len(series))
+    return np.diff(series.starts) > gaps
 
 
 def with_variables(series: Series, names: Sequence[str] | None, every: bool = False) -> Series:
@@ -68,37 +86,38 @@ def with_variables(series: Series, names: Sequence[str] | None, every: bool = Fa
     Without names: NDVI if it can be had, else the first variable; with `every`, the others too.
     """
     require_observations(series)
-    held = measured(series)
-    central = {name: column for name, column in series.variables.items() if column in held}
-
-    def find(name: str) -> tuple[str, Curves] | None:
-        wanted, statistic = variable_of(name)
-        if statistic:
-            found = [column for column in held if variable_of(column) == (wanted, statistic)]
-            return (f"{wanted}_{statistic}", series.values[found[0]]) if found else None
-        known = variable(wanted)
-        wanted = wanted if wanted in central or not known else known.name
-        if wanted in central:
-            return wanted, series.central(wanted)
-        if known and (needs := known.needs(central)):
-            values = known.compute({need: series.central(need) for need in needs})
-            return None if np.isnan(values).all() else (wanted, values)
-        return None
-
     if not names:
-        usual = ["NDVI"] * bool(find("NDVI")) + sorted(
-            central, key=lambda n: held.index(central[n])
-        )
-        names = (usual or held)[: None if every else 1]
-    values = {}
-    for name in dict.fromkeys(names):
-        if not (found := find(name)):
-            raise ParcelCropError(
-                f"The series has no {name}, nor the bands to compute it. It has "
-                f"{listing(held, 20)}: choose among these, or extract it again with {name}."
-            )
-        values[found[0]] = found[1]
-    return replace(series, values=values)
+        usual = [*obtainable(series, ["NDVI"]), *_central(series)] or measured(series)
+        names = usual[: None if every else 1]
+    return replace(series, values=dict(_column(series, name) for name in dict.fromkeys(names)))
+
+
+def _central(series: Series) -> dict[str, Curves]:
+    columns = {name: series.central(name) for name in series.variables}
+    return {name: values for name, values in columns.items() if _has_values(values)}
+
+
+def _has_values(values: Curves) -> bool:
+    return not (np.isnan(values[:1000]).all() and np.isnan(values).all())
+
+
+def _column(series: Series, name: str) -> tuple[str, Curves]:
+    """The usual spelling of a variable or column, and its values."""
+    wanted, statistic = variable_of(name)
+    held = _central(series)
+    if statistic:
+        for column in measured(series):
+            if variable_of(column) == (wanted, statistic):
+                return f"{wanted}_{statistic}", series.values[column]
+    elif wanted in held:
+        return wanted, held[wanted]
+    elif (known := variable(wanted)) and known.needs(held):
+        if _has_values(values := known.compute(held)):
+            return known.name, values
+    raise ParcelCropError(
+        f"The series has no {name}, nor the bands to compute it. It has "
+        f"{listing(measured(series), 20)}: choose among these, or extract it again with {name}."
+    )
 
 
 def interpolation(days: Days, wanted: NDArray[np.number]) -> Curves:

@@ -1,0 +1,27 @@
+import numpy as np
+
+from ..feedback import Feedback
+from ..files.outputs import write_table
+from ..jobs.compare import Compare
+from ..jobs.options import Layer, Result
+from ..report.comparison import write_comparison
+from ..series.comparison import Comparison
+from ..series.grid import as_cube, calendar, days_of, with_variables
+from ..series.likeness import sample
+from ..series.reading import read_season
+
+
+def run(job: Compare, feedback: Feedback) -> Result:
+    series = read_season(job, feedback).observed()
+    series = series.take(sample(np.diff(series.starts) > 0, job.sample, job.seed))
+    series = with_variables(series, job.variables)
+    days, variables = days_of(series), list(series.values)
+    comparison = Comparison.of(as_cube(series, variables, days), days, variables, job, feedback)
+    scores = comparison.scores()
+    for row in scores.itertuples():
+        feedback.info(f"{row.variable}, {row.method}: MAE {row.mae:.4f}, RMSE {row.rmse:.4f}.")
+    if job.output.suffix.lower() == ".csv":
+        write_table(scores, Layer(job.output))
+    else:
+        write_comparison(comparison, series.ids, calendar(series, days), job.output)
+    return {"OUTPUT": str(job.output), "BEST": scores["method"].iloc[0]}

@@ -1,0 +1,24 @@
+from ..feedback import Feedback
+from ..files.outputs import write_parcels
+from ..jobs.inspect import Inspect
+from ..jobs.options import Result
+from ..report.curves import Crops
+from ..report.inspection import outlier_style, write_inspection
+from ..series.grid import with_variables
+from ..series.inspection import Inspection
+from ..series.reading import read_with_parcels
+
+
+def run(job: Inspect, feedback: Feedback) -> Result:
+    series, parcels = read_with_parcels(job, feedback)
+    crops = Crops.read(parcels, job.label_field)
+    rows = len(series.date)
+    series = with_variables(series.observed(), job.variables, every=True)
+    feedback.progress(0.3)
+    found = Inspection.of(series, crops.number)
+    feedback.progress(0.7)
+    result = {"OUTPUT": str(job.output)}
+    if job.outliers:
+        result["OUTLIERS"] = write_parcels(parcels, found.fields(), job.outliers, outlier_style())
+    write_inspection(found, crops, rows - len(series.date), job.output)
+    return result

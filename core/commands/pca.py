@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+
+from ..feedback import Feedback
+from ..files.outputs import write_parcels
+from ..jobs.options import Result
+from ..jobs.pca import Pca
+from ..report.components import component_style, write_components
+from ..report.curves import Crops
+from ..series.components import Components
+from ..series.grid import widespread, with_variables
+from ..series.profiles import Profiles
+from ..series.reading import read_with_parcels
+
+
+def run(job: Pca, feedback: Feedback) -> Result:
+    series, parcels = read_with_parcels(job, feedback)
+    crops = Crops.read(parcels, job.label_field)
+    profiles = Profiles.of(with_variables(series, job.variables or widespread(series)), feedback)
+    del series
+    feedback.progress(0.5)
+    components = Components.of(profiles, job.components)
+    explained = float(components.explained.sum())
+    feedback.info(f"{len(components.names)} components explain {explained:.0%} of the variance.")
+
+    scores = components.scores
+    if job.unit_variance:
+        scores = scores / np.maximum(scores.std(axis=0), 1e-3)
+    fields = dict(zip(components.names, map(profiles.spread, scores.T), strict=True))
+    table = pd.DataFrame(fields | profiles.coverage.fields(profiles.used))
+    address = write_parcels(parcels, table, job.output, component_style(scores[:, 0]))
+    result = {"OUTPUT": address, "EXPLAINED": explained}
+    if job.report:
+        ids, crops = parcels.ids[profiles.used], crops.take(profiles.used)
+        write_components(components, profiles, ids, crops, job.report)
+        result["REPORT"] = str(job.report)
+    return result

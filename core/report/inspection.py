@@ -1,0 +1,227 @@
+"""The report of `inspect`, and its layer's style."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..files.styles import Rule, qml
+from ..imagery.variables import variable
+from ..learn.classes import STATUSES
+from ..series.diagnosis import FEWEST_PEERS
+from ..series.inspection import Inspection
+from ..series.likeness import sample
+from ..series.season import harvest_year
+from .curves import MONTHS, SPREAD_TEXT, UNSEEN, Crops, add_groups, spread
+from .page import BAD, GOOD, Page, Trace, percent
+
+_MOST_ROWS = 120  # of the picture of the gaps
+_MOST_LISTED = 50
+_MOST_DRAWN = 6
+_MOST_BARS = 40
+_MOST_HISTOGRAMS = 24
+_DAY = 86_400_000  # Plotly measures dates in milliseconds
+
+
+def outlier_style() -> str:
+    rules = [
+        Rule("Outlying", '"outlier"', BAD),
+        Rule("Like others", '"status" = \'ok\' AND NOT coalesce("outlier", false)', "#dfe8e2"),
+    ]
+    return qml([*rules, UNSEEN])
+
+
+def write_inspection(found: Inspection, crops: Crops, filled: int, path: Path) -> None:
+    """`filled` is the number of rows that `impute` had added, which were left out."""
+    series, n_obs = found.series, found.coverage.n_obs
+    page = Page("What the series holds", f"From {series.date.min()} to {series.date.max()}.")
+    page.figures(
+        {
+            "Parcels": len(series),
+            "Dates": len(found.dates),
+            "Observations": len(series.date),
+            "Missing": percent(1 - n_obs.mean() / len(found.dates)),
+            "Suspect dates": len(found.suspects),
+            "Outlying parcels": found.outliers.outlying.sum(),
+        }
+    )
+    if filled:
+        page.text(f"The table also has {filled:,} filled rows, which are not counted here.")
+    years = np.unique(harvest_year(np.asarray(series.origin)[n_obs > 0]))
+    if len(years) > 1:
+        page.warning(
+            f"The table pools the seasons of {', '.join(map(str, years))}. They are drawn on the "
+            "calendar of the commonest, so each parcel seems to miss the other years' dates."
+        )
+    _add_gaps(page, found)
+    _add_distributions(page, found)
+    _add_curves(page, found, crops)
+    _add_suspects(page, found)
+    _add_outliers(page, found, crops.take(found.judged))
+    page.write(path)
+
+
+def _add_gaps(page: Page, found: Inspection) -> None:
+    page.section("Missing data", "Red bars are the suspect dates listed further down.")
+    name, coverage = next(iter(found.series.values)), found.coverage
+    seen = ~np.isnan(found.values)
+    fills = np.full(len(found.dates), GOOD)
+    fills[[suspect.date for suspect in found.suspects]] = BAD
+    bars = {"type": "bar", "x": found.dates, "y": seen.mean(axis=0), "marker": {"color": fills}}
+    bars["width"] = _DAY * np.clip(np.diff(found.dates).astype(int).min(initial=6) * 0.8, 1.3, 5)
+    y = {"title": "Parcels seen", "tickformat": ".0%", "range": [0, 1]}
+    page.chart([bars], title=f"{name} by date", x=MONTHS, y=y, height=250)
+
+    ranked = np.argsort(coverage.n_obs, kind="stable")
+    rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), _MOST_ROWS)).astype(int)]
+    picture = {
+        "type": "heatmap",
+        "x": found.dates,
+        "y": [str(parcel) for parcel in found.series.ids[rows]],
+        "z": seen[rows].astype(int),
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[0, "#f1f1f1"], [1, GOOD]],
+        "showscale": False,
+        "hovertemplate": "Parcel %{y}, %{x}<extra></extra>",
+    }
+    page.chart(
+        [picture],
+        title=f"Green where seen: {len(rows):,} parcels, from the most seen to the least",
+        x={"type": "category", "nticks": 12},
+        y={"title": "Parcels", "type": "category", "showticklabels": False},
+        height=300,
+    )
+    for title, counts in (
+        ("Observations of a parcel", coverage.n_obs),
+        ("Its longest gap, in days", coverage.longest_gap[coverage.n_obs > 1]),
+    ):
+        if len(counts):
+            edges = np.arange(
+                counts.min(), counts.max() + 2 + (width := np.ptp(counts) // 50), width + 1
+            )
+            page.chart(
+                [_histogram(counts, edges - 0.5)], title=title, y="Parcels", height=220, columns=2
+            )
+    reasons, counts = np.unique(
+        coverage.fields(found.judged)["status"][~found.judged], return_counts=True
+    )
+    if len(reasons):
+        words = [STATUSES[reason].english for reason in reasons]
+        page.table(["Parcels without a curve", "Parcels"], zip(words, counts, strict=True))
+
+
+def _histogram(values: np.ndarray, edges: np.ndarray) -> Trace:
+    middles, counts = (edges[1:] + edges[:-1]) / 2, np.histogram(values, edges)[0]
+    return {"type": "bar", "x": middles, "y": counts, "marker": {"color": GOOD}}
+
+
+def _add_distributions(page: Page, found: Inspection) -> None:
+    page.section(
+        "Distributions",
+        "Impossible values lie outside the physical range, such as a reflectance above 1. The "
+        "histograms leave out the most extreme 0.2% of the values.",
+    )
+    rows, charts = [], {}
+    for name, column in found.series.values.items():
+        values = column[~np.isnan(column)]
+        if not len(values):
+            continue
+        known = variable(name)
+        low, high = known.limits if known and known.limits else (-np.inf, np.inf)
+        impossible = np.count_nonzero((values < low) | (values > high))
+        first, *marks, last = np.percentile(np.sort(values), [0.1, 0, 5, 50, 95, 100, 99.9])
+        rows.append([name, len(values), *(f"{mark:.3f}" for mark in marks), impossible])
+        charts[name] = _histogram(values, np.linspace(first, max(last, first + 0.001), 41))
+    page.table(["Variable", "Values", "Least", "5%", "Median", "95%", "Most", "Impossible"], rows)
+    for name in list(charts)[:_MOST_HISTOGRAMS]:
+        page.chart([charts[name]], title=name, height=150, columns=3, bargap=0)
+
+
+def _add_curves(page: Page, found: Inspection, crops: Crops) -> None:
+    name = next(iter(found.series.values))
+    if not (crops.number[found.judged] >= 0).any():
+        page.section("The typical curve", f"{SPREAD_TEXT} Give a crop field for a curve per crop.")
+        page.chart(
+            spread(found.dates, found.curves, name, GOOD), x=MONTHS, y=name, showlegend=False
+        )
+        return
+    unlabelled, *counts = np.bincount(crops.number + 1)
+    page.section("Parcels by crop", f"{unlabelled:,} parcels have no crop." * bool(unlabelled))
+    if rare := sum(count < FEWEST_PEERS for count in counts):
+        page.warning(
+            f"Crops with fewer than {FEWEST_PEERS} parcels: {rare:,}. A model learns little of them."
+        )
+    shown = slice(_MOST_BARS)
+    bars = {"type": "bar", "orientation": "h", "y": crops.names[shown], "x": counts[shown]}
+    bars |= {"marker": {"color": crops.colours[shown]}, "text": counts[shown], "textangle": 0}
+    y = {"type": "category", "autorange": "reversed", "dtick": 1}
+    page.chart([bars], x="Parcels", y=y, height=70 + 24 * len(counts[shown]))
+    if len(counts) > _MOST_BARS:
+        rest = slice(_MOST_BARS, None)
+        page.table(["Rarer crop", "Parcels"], zip(crops.names[rest], counts[rest], strict=True))
+    page.section("Each crop's curve", SPREAD_TEXT)
+    add_groups(page, found.dates, found.curves, name, crops.take(found.judged))
+
+
+def _add_suspects(page: Page, found: Inspection) -> None:
+    if not found.suspects:
+        page.section("Suspect dates", "No date stands out from those around it.")
+        return
+    page.section(
+        "Suspect dates",
+        "On these dates many parcels look hazy, or most of them jump and then come back. The "
+        "cause is usually thin cloud, snow or a wrong offset, sometimes wet soil. Look at the image.",
+    )
+    seen = np.count_nonzero(~np.isnan(found.values), axis=0)
+    page.table(
+        ["Date", "Parcels seen", "Look hazy", "Stands out most", "By"],
+        (
+            (str(found.dates[s.date]), seen[s.date], percent(s.hazy), s.variable, f"{s.spike:+.3f}")
+            for s in found.suspects
+        ),
+    )
+
+
+def _add_outliers(page: Page, found: Inspection, crops: Crops) -> None:
+    outliers, name = found.outliers, next(iter(found.series.values))
+    count = np.count_nonzero(outliers.outlying)
+    if not count:
+        few = len(found.curves) < FEWEST_PEERS
+        text = "There are too few parcels to tell." if few else "No parcel's curve stands out."
+        page.section("Outlying parcels", text)
+        return
+    page.section(
+        "Outlying parcels",
+        f"The {name} of these parcels is far from that of the most similar ones"
+        f"{' with the same crop' * bool(crops.names)}. The cause may be a wrong label or outline, "
+        "two crops in one parcel, a failed crop or cloud."
+        + f" These are the {_MOST_LISTED} farthest."
+        * (count > _MOST_LISTED),
+    )
+    worst = np.argsort(-np.nan_to_num(outliers.score))[: min(count, _MOST_LISTED)]
+    parcels = np.flatnonzero(found.judged)[worst]
+    columns: dict[str, object] = {"Parcel": [str(parcel) for parcel in found.series.ids[parcels]]}
+    names = [*crops.names, None]
+    if crops.names:
+        columns["Crop"] = [names[n] for n in crops.number[worst]]
+        columns["Nearest typical curve"] = [names[n] for n in outliers.resembles[worst]]
+    columns["Observations"] = found.coverage.n_obs[parcels]
+    columns[f"Distance in {name}"] = outliers.distance[worst]
+    for row, parcel in zip(worst[:_MOST_DRAWN], parcels, strict=False):
+        crop = crops.number[row]
+        alike = crops.number == crop
+        if crop < 0 or alike.sum() < FEWEST_PEERS:
+            crop, alike = -1, np.ones_like(alike)
+        peers = names[crop] or "all parcels"
+        own = {"x": found.dates, "y": found.values[parcel], "mode": "lines+markers", "name": ""}
+        own |= {"connectgaps": True, "line": {"color": BAD, "width": 1}, "marker": {"size": 4}}
+        page.chart(
+            [*spread(found.dates, found.curves[sample(alike, 5000)], peers, "#6b7a72"), own],
+            title=f"Parcel {found.series.ids[parcel]}, against {peers}",
+            x=MONTHS,
+            y=name,
+            height=210,
+            columns=3,
+            showlegend=False,
+        )
+    page.table(list(columns), zip(*columns.values(), strict=True))
