@@ -11,7 +11,7 @@ from ..files.parcels import Parcels, read_parcels
 from ..jobs.evaluate import Evaluate
 from ..jobs.options import Result
 from ..learn.evaluation import Evaluation, evaluate
-from ..learn.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels, read_labels
+from ..learn.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels, is_prediction, read_labels
 from ..learn.metrics import Confusion
 from ..report.accuracy import write_accuracy
 from ..report.page import percent
@@ -27,7 +27,7 @@ def run(job: Evaluate, feedback: Feedback) -> Result:
         )
     reference = read_labels(parcels, job.label_field)
     predicted = read_labels(parcels, job.predicted_field)
-    status = _optional(parcels, "status") if _optional(parcels, "confidence") is not None else None
+    status = _optional(parcels, "status") if is_prediction(parcels, job.predicted_field) else None
     rows, notes = np.ones(len(parcels), bool), []
 
     trained = _trained(parcels)

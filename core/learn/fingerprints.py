@@ -45,16 +45,21 @@ def held_out_classes(series: Series, parcels: Parcels, model: Model) -> np.ndarr
     return classes
 
 
-def _marks(series: Series, parcels: Parcels, variable: str) -> np.ndarray:
-    """uint64[2, parcels]: hashes of place and season, and of id and first observation; 0 if unknown.
+def positions(series: Series, parcels: Parcels) -> np.ndarray:
+    """float[parcels, 2] longitude and latitude, from the series or else the outlines; or NaN."""
+    recorded = series.facts[["lon", "lat"]].to_numpy(float)
+    return recorded if np.isfinite(recorded).any() else parcels.positions
 
-    An id alone would not do: every layer has a parcel 1.
+
+def _marks(series: Series, parcels: Parcels, variable: str) -> np.ndarray:
+    """uint64[2, parcels]: hashes of place and season, and of id and first observation.
+
+    0 is unknown. An id alone would not do: every layer has a parcel 1.
     """
     series = series.observed()
-    place = series.facts[["lon", "lat"]].to_numpy(float)
-    if np.isnan(place).all():
-        place = parcels.positions
-    where = pd.DataFrame(place.round(5)).assign(season=np.asarray(series.origin).view(np.int64))
+    where = pd.DataFrame(positions(series, parcels).round(5)).assign(
+        season=np.asarray(series.origin).view(np.int64)
+    )
     seen = np.diff(series.starts) > 0
     what = pd.DataFrame({"id": id_keys(series.ids), "day": np.nan, "value": np.nan})
     if variable in series.variables:

@@ -49,6 +49,12 @@ class Labels:
         lookup = np.array([-1 if name is None else place[name] for name in names] + [-1])
         return Labels(values, lookup[self.number])
 
+    def keeping(self, kept: np.ndarray) -> "Labels":
+        """Without the labels for which `kept` is false."""
+        return self.renamed(
+            [v if keep else None for v, keep in zip(self.values, kept, strict=True)]
+        )
+
     def spread(self, facts: Sequence[object] | np.ndarray, unlabelled: object = None) -> np.ndarray:
         """For each parcel, the entry of `facts` that goes with its label."""
         return np.array([*facts, unlabelled])[self.number]
@@ -56,9 +62,7 @@ class Labels:
     def take(self, rows: np.ndarray) -> "Labels":
         """Those of some parcels, without the labels that none of them has."""
         part = Labels(self.values, self.number[rows])
-        return part.renamed(
-            [v if n else None for v, n in zip(self.values, part.counts, strict=True)]
-        )
+        return part.keeping(part.counts > 0)
 
     def column(self) -> pd.Series:
         """The labels as a field in their own type, which a missing value does not change."""

@@ -1,0 +1,123 @@
+"""`check`: test each parcel's declared crop against its imagery."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..files.parcels import Parcels
+from ..jobs.check import Check
+from ..jobs.options import Result
+from ..learn.checking import decide
+from ..learn.cropmap import write_map
+from ..learn.evidence import evidence
+from ..learn.examples import large_enough
+from ..learn.features import Features, local_inputs
+from ..learn.fingerprints import held_out_classes, positions
+from ..learn.judging import LEARNT, NEIGHBOURS, Declarations, calibrated, judge, summarise
+from ..learn.labels import read_reference
+from ..learn.mapstyle import verdict_style
+from ..learn.model import Model, load_model
+from ..learn.predict import Scores, assess, score
+from ..learn.validation import squares
+from ..report.checks import write_checks
+from ..series.reading import read_with_parcels
+from ..series.table import Series
+
+
+def run(job: Check, feedback: Feedback) -> Result:
+    encoder = load_model(job.model)
+    series, parcels = read_with_parcels(job, feedback)
+    labels = read_reference(parcels, job.label_field)
+    _refuse_own_training(job, encoder, series, parcels)
+    features = Features.built_on(encoder, local_inputs(series), feedback, required=bool(job.model))
+    seen = features.read(series)
+    facts = evidence(series, features.inputs, seen["clear"])
+    facts["narrow"] = series.facts["narrow"].to_numpy(bool)
+    assessed = (facts["status"] == "ok").to_numpy()
+    if not assessed.any():
+        raise ParcelCropError(
+            f"No parcel of {job.parcels} was seen well enough to be checked "
+            f"({listing(facts['status'].unique())}): add images of the growing season."
+        )
+    usable = assessed & large_enough(facts) & ~facts["narrow"].to_numpy()
+    feedback.progress(0.3)
+
+    teacher, taught, facts["strange"] = _first_opinion(features, series, assessed, feedback)
+    declared = Declarations.read(labels, usable, teacher, job.legend)
+    if len(declared.classes) < 2:
+        raise ParcelCropError(
+            f"The crops in {job.label_field} ({listing(labels.values, 5)}) cannot be checked: the "
+            f"model does not know them, and fewer than two have {LEARNT} usable parcels to learn "
+            "from. Give a --legend that maps them to the pretrained crops, or add parcels."
+        )
+    opinion = declared.opinion(teacher, taught)
+    allowed = declared.allowed[labels.number] & (labels.number >= 0)[:, None]
+    teaching = usable & allowed.any(axis=1)
+    points = summarise(seen.pop("features"), features.curves, assessed)
+    blocks = squares(positions(series, parcels), NEIGHBOURS)
+    logits = judge(points, allowed, teaching, opinion, blocks, feedback.part(0.45, 0.85))
+    probabilities = calibrated(logits, allowed, teaching)
+    verdicts = decide(labels, declared, probabilities, facts, job.false_alarms / 100)
+
+    judges = Model(
+        b"", features.inputs, tuple(declared.classes), tuple(declared.groups), any_length=True
+    )
+    scores = Scores(probabilities, np.zeros(len(series)), seen["clear"])
+    fields = pd.concat([assess(series, judges, Feedback(), scores), verdicts.fields], axis=1)
+    # Only what could be checked says anything: a model of three crops sees them in any fallow.
+    fields.loc[assessed & (fields["verdict"] == "none") & (fields["status"] == "ok"), "status"] = (
+        "uncertain"
+    )
+    address = write_map(
+        series,
+        parcels,
+        fields,
+        declared.classes,
+        job.output,
+        verdict_style(),
+        feedback,
+        series_at=job.series,
+        label_field=str(parcels.field(job.label_field).name),
+    )
+    report = job.report or job.output.path.with_name(f"{job.output.path.stem}_check.html")
+    write_checks(verdicts, fields, parcels, job.false_alarms / 100, report)
+    counts = (
+        fields["verdict"].value_counts().reindex(["red", "yellow", "green", "none"], fill_value=0)
+    )
+    feedback.info(
+        f"{counts['red']:,} red, of which about {verdicts.false_reds:,.0f} may be honest; "
+        f"{counts['yellow']:,} yellow; {counts['green']:,} green; {counts['none']:,} not checked."
+    )
+    return {
+        "OUTPUT": address,
+        "REPORT": str(report),
+        "RED": int(counts["red"]),
+        "YELLOW": int(counts["yellow"]),
+        "FALSE_REDS": round(float(verdicts.false_reds), 1),
+    }
+
+
+def _refuse_own_training(job: Check, encoder: Model, series: Series, parcels: Parcels) -> None:
+    trained = held_out_classes(series, parcels, encoder)
+    if trained is not None and (trained >= 0).any():
+        raise ParcelCropError(
+            f"The model {job.model} was trained on {(trained >= 0).sum():,} of these parcels, so "
+            "it would repeat their declarations: leave --model empty."
+        )
+
+
+def _first_opinion(
+    features: Features, series: Series, assessed: np.ndarray, feedback: Feedback
+) -> tuple[Model | None, np.ndarray, np.ndarray]:
+    """The model to lean on, its probabilities, and the parcels that it finds unfamiliar."""
+    if teacher := features.encoder:
+        scores = score(series, teacher)
+        strange = (assess(series, teacher, Feedback(), scores)["status"] == "unfamiliar").to_numpy()
+        if not strange[assessed].all():
+            return teacher, np.nan_to_num(scores.probabilities), strange
+        feedback.warn(
+            "These parcels are like nothing the pretrained model learnt, so only the crops with "
+            f"at least {LEARNT} parcels here are checked."
+        )
+    return None, np.zeros((len(series), 0)), np.ones(len(series), bool)

@@ -1,0 +1,49 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+from .evaluate import LabelOptions
+from .options import Group, Kind, Layer, option
+from .shared import ParcelOptions, SeriesOptions
+from .train import EncoderOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
+    """Find the parcels whose declared crop does not match the imagery.
+
+    Each parcel is judged by a model that learnt from the other parcels and never saw its own
+    declaration. Green matches. Red looks like another crop, and is worth a visit. Yellow is
+    doubtful, for instance between two crops that look alike. None could not be checked. The field
+    reason says why, and doubt ranks the visits.
+
+    A red parcel is a lead, not a proof: the report estimates how many of the reds are honest.
+    """
+
+    title = "Check declared crops"
+    group = Group.CLASSIFY
+    results = {
+        "RED": (Kind.INTEGER, "Red parcels"),
+        "YELLOW": (Kind.INTEGER, "Yellow parcels"),
+        "FALSE_REDS": (Kind.NUMBER, "Red parcels expected to be honest"),
+    }
+
+    false_alarms: float = option(
+        Kind.NUMBER,
+        "Honest parcels that may be red (%)",
+        "More finds more wrong declarations, and wastes more visits.",
+        1.0,
+        minimum=0.05,
+        maximum=20,
+    )
+    output: Layer = option(
+        Kind.LAYER_OUTPUT,
+        "Checked parcels",
+        "Every parcel with its verdict, doubt and reason, and the crop that it looks like.",
+    )
+    report: Path | None = option(
+        Kind.FILE_OUTPUT,
+        "Report",
+        "The visits worth making first, as a web page. By default it is written beside the layer.",
+        None,
+        extensions=("html",),
+    )

@@ -1,0 +1,199 @@
+"""From what each parcel looks like to a verdict on its declaration."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .classes import STATUSES
+from .judging import LEARNT, Declarations
+from .labels import TRAINING_PIXELS, Labels
+from .mapstyle import class_names
+
+#: The crops that the pretrained model knows well enough to contradict without local examples.
+WELL_KNOWN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
+PLENTY = 30  # parcels of each of two crops of one group before the two are told apart
+CONFUSED = 0.08  # share of a crop that looks like another, past which they cannot be separated
+#: Odd but honest parcels are about this much commoner than calibrated probabilities say.
+HEAVY_TAIL = 2.0
+#: Days of season to which a parcel must be seen: the end of May, of June and of July.
+_MAY, _JUNE, _JULY = 265, 295, 325
+_SOWN_IN_SPRING = ("spring_crop", "summer_crop")
+_BEHIND = 60  # days by which a parcel's images may end before those of the others
+_FEWEST_MISREAD = 5  # parcels
+
+_LIMITS = {
+    "group": "only its group can be checked",
+    "few": "too few parcels here show what the declared crop looks like",
+    "small": f"the parcel has under {TRAINING_PIXELS} pixels",
+    "narrow": "the parcel is so narrow that its neighbours show in it",
+    "season": "the images do not cover enough of the season to tell them apart",
+    "alike": "the two are hard to tell apart",
+    "label": "so do most parcels with this label, which may mean something else here",
+    "weak": "the evidence is weak",
+}
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """`fields` has declared, verdict, doubt and reason for each parcel."""
+
+    fields: pd.DataFrame
+    threshold: float  # red is below this probability of the declared crop and its look-alikes
+    false_reds: float  # how many of the reds are expected to be honest
+    alike: list[tuple[object, object]]  # declared crops, each with one that it is confused with
+
+
+def decide(
+    labels: Labels,
+    declared: Declarations,
+    probabilities: np.ndarray,
+    facts: pd.DataFrame,
+    false_alarms: float,
+) -> Verdicts:
+    """Judge each parcel so that at most the share `false_alarms` of honest ones should be red.
+
+    `probabilities` is float[parcels, classes]. `facts` has the columns of `evidence`, `narrow`,
+    and `strange` where the pretrained model's own opinion is not to be trusted.
+    """
+    basis = labels.spread(declared.basis, "blank")
+    allowed = np.vstack([declared.allowed, np.zeros(len(declared.classes), bool)])[labels.number]
+    judged = (facts["status"] == "ok").to_numpy() & allowed.any(axis=1)
+    support, best = (probabilities * allowed).sum(axis=1), probabilities.argmax(axis=1)
+    rows, claim = np.arange(len(best)), allowed.argmax(axis=1)
+    in_use = allowed[judged & (basis == "crop")].any(axis=0)
+
+    # Every test is made for every crop that a parcel might have declared, [parcels, classes].
+    alike = _look_alikes(probabilities[judged], declared)
+    local = declared.parcels >= LEARNT
+    taught = np.isin(np.array(declared.classes, str), WELL_KNOWN)
+    limits = {
+        "few": ~(local | (taught & ~facts[["strange"]].to_numpy(bool))),
+        "small": facts[["pixels"]].to_numpy(float, na_value=np.nan) < TRAINING_PIXELS,
+        "narrow": facts[["narrow"]].to_numpy(bool),
+        "season": _too_short(facts, best, declared),
+        "alike": alike.T[best],
+    }
+    plausible = probabilities @ alike.T.astype(np.float32)
+    free = judged[:, None] & in_use
+    for limit in limits.values():
+        free &= ~limit
+    threshold, expected = _threshold(
+        probabilities[free], plausible[free], judged.sum(), false_alarms
+    )
+
+    green = judged & (support >= 0.5)
+    misread = _misread(labels, best, judged, judged & (support < 0.1))
+    causes = {"group": basis == "group"}
+    causes |= {
+        key: np.broadcast_to(limit, free.shape)[rows, claim] for key, limit in limits.items()
+    }
+    causes |= {"label": labels.spread(misread, False), "weak": plausible[rows, claim] >= threshold}
+    cause = np.select(list(causes.values()), list(causes), "")
+    red = judged & ~green & (cause == "")
+    verdict = np.select([red, green, judged], ["red", "green", "yellow"], "none")
+
+    unjudged = np.where(allowed.any(axis=1), facts["status"].to_numpy(str), basis)
+    cases = pd.DataFrame(
+        {
+            "label": labels.number,
+            "verdict": verdict,
+            "best": np.where(judged & ~green, best, -1),
+            "cause": np.where(judged, np.where(green, "", cause), unjudged),
+        }
+    )
+    fields = pd.DataFrame(
+        {
+            "declared": labels.renamed(declared.name).column(),
+            "verdict": verdict,
+            "doubt": np.where(judged, (1 - support.astype(float)).clip(0, 1).round(6), np.nan),
+            "reason": _reasons(cases, declared),
+        }
+    )
+    pairs = np.argwhere(alike & in_use[:, None] & in_use & ~np.eye(len(alike), dtype=bool))
+    named = [
+        (declared.classes[a], declared.classes[b]) for a, b in pairs if a < b or not alike[b, a]
+    ]
+    return Verdicts(fields, threshold, min(expected, red.sum()), named)
+
+
+def _misread(
+    labels: Labels, best: np.ndarray, judged: np.ndarray, flagged: np.ndarray
+) -> np.ndarray:
+    """bool[labels]: most of its parcels look like one same other crop, so the model is at fault."""
+    looks = np.zeros((len(labels.values), best.max() + 1), int)
+    np.add.at(looks, (labels.number[flagged], best[flagged]), 1)
+    size = Labels(labels.values, labels.number[judged]).counts
+    return np.asarray(looks.max(axis=1) >= np.maximum(size / 2, _FEWEST_MISREAD))
+
+
+def _look_alikes(probabilities: np.ndarray, declared: Declarations) -> np.ndarray:
+    """bool[classes, classes]: whether an honest parcel of the row may well look like the column.
+
+    It is read from the probabilities, which wrong declarations hardly disturb.
+    """
+    likely = np.where(probabilities > 0.05, probabilities, 0)
+    looks = np.eye(len(declared.classes), dtype=np.float32)[probabilities.argmax(axis=1)]
+    confused = likely.T @ looks / (likely.sum(axis=0)[:, None] + 3) > CONFUSED
+    groups, plenty = np.array(declared.groups, str), declared.parcels >= PLENTY
+    cousins = (groups[:, None] == groups) & ~(plenty[:, None] & plenty)
+    return np.asarray(confused | cousins | np.eye(len(groups), dtype=bool))
+
+
+def _too_short(facts: pd.DataFrame, best: np.ndarray, declared: Declarations) -> np.ndarray:
+    """bool[parcels, classes]: the images end before that crop differs from the likeliest one."""
+    groups = np.array(declared.groups, str)
+    late = np.isin(groups, _SOWN_IN_SPRING)
+    needed = np.where((groups[:, None] == groups) | (late[:, None] & late), _JUNE, _MAY)
+    needed[np.ix_(*[groups == "summer_crop"] * 2)] = _JULY
+    first, last = facts["first_day"], facts["last_day"]
+    patchy = (first > _MAY) | (last < min(last.median() - _BEHIND, _JULY))
+    return np.asarray((last.to_numpy()[:, None] < needed[best]) | patchy.to_numpy()[:, None])
+
+
+def _threshold(
+    chances: np.ndarray, scores: np.ndarray, parcels: int, share: float
+) -> tuple[float, float]:
+    """The score below which to flag, and how many honest parcels that should flag.
+
+    Each entry is a crop that a parcel could be flagged for declaring: `chances` that it truly has
+    that crop, and the score that it would get. Adding up the chances counts the honest parcels
+    below a score, without knowing which declarations are wrong.
+    """
+    highest = min(5 * share, 0.5)
+    low = np.flatnonzero(scores < highest)
+    low = low[np.argsort(scores[low])]
+    honest = HEAVY_TAIL * np.concatenate([[0], chances[low].cumsum(dtype=float)])
+    count = np.searchsorted(honest, share * parcels, side="right") - 1
+    return float(scores[low[count]]) if count < len(low) else highest, float(honest[count])
+
+
+def _reasons(cases: pd.DataFrame, declared: Declarations) -> np.ndarray:
+    """A sentence for each row, written once for each distinct one."""
+    names = class_names(list(dict.fromkeys([*declared.classes, *declared.name])))
+
+    def sentence(label: int, verdict: str, best: int, cause: str) -> str:
+        if label < 0:
+            return "No crop is declared."
+        claim = names[declared.name[label]]
+        if verdict == "green":
+            return f"Looks like {claim}" + (
+                ", by its group." if declared.basis[label] == "group" else "."
+            )
+        if cause == "varied":
+            return f"Not checked: {claim} has no look of its own."
+        if cause == "rare":
+            return (
+                f"Not checked: the model does not know {claim}, and under {LEARNT} usable "
+                "parcels here declare it."
+            )
+        if verdict == "none":
+            return f"Not checked: {STATUSES[cause].english.lower()}."
+        if declared.allowed[label, best]:
+            return f"Declared {claim}, which is the likeliest crop, but only just."
+        seen = f"Declared {claim}, looks like {names[declared.classes[best]]}"
+        return f"{seen}, but {_LIMITS[cause]}." if cause else f"{seen}."
+
+    number = cases.groupby(list(cases), sort=False).ngroup().to_numpy()
+    distinct = cases.drop_duplicates().itertuples(index=False)
+    return np.array([sentence(*case) for case in distinct], object)[number]

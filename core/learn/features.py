@@ -1,0 +1,133 @@
+"""What a locally trained model sees of a parcel: its curves, and the encoder's view of them.
+
+Gaps are filled from each parcel's own dates, so no feature depends on another parcel.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import onnx
+
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..series.table import Series
+from .graphs import INPUT, Graph
+from .inputs import INDEX_BANDS, STEP, Gridder, Inputs
+from .model import BATCH, Model
+from .runtime import Session
+
+_COMMON = 0.95  # share of the parcels that must have a variable for a model to rely on it
+_SPANNED = 0.25  # share of the parcels that must have been seen by a day for the grid to reach it
+
+
+def local_inputs(series: Series, variables: tuple[str, ...] | None = None) -> Inputs:
+    """The variables and the part of the season that most of these parcels have."""
+    series = series.observed()
+    seen = np.diff(series.starts) > 0
+    if not seen.any():
+        raise ParcelCropError(
+            "None of the labelled parcels has an observation in the series: check the parcels "
+            "and the season."
+        )
+    firsts, lasts = series.starts[:-1][seen], series.starts[1:][seen] - 1
+    if not variables:
+        shares = {
+            name: np.logical_or.reduceat(np.isfinite(series.central(name)), firsts).mean()
+            for name in series.variables
+        }
+        if not shares:
+            raise ParcelCropError(
+                f"The series holds only {listing(series.values)}: extract the median or the mean."
+            )
+        held = {name for name, share in shares.items() if share >= _COMMON * max(shares.values())}
+        derived = {name for name, bands in INDEX_BANDS.items() if held >= set(bands)}
+        variables = tuple(sorted(held | derived))
+    start = int(np.quantile(series.day[firsts], _SPANNED)) // STEP * STEP
+    end = int(np.quantile(series.day[lasts], 1 - _SPANNED))
+    return Inputs(variables, start, (end - start) // STEP + 1)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Each parcel's row of numbers: the flattened grid, then the encoder's embedding if any."""
+
+    inputs: Inputs
+    encoder: Model | None = None
+
+    @property
+    def curves(self) -> int:
+        """How many of the numbers are the grid."""
+        return self.inputs.steps * len(self.inputs.variables)
+
+    @classmethod
+    def built_on(
+        cls, encoder: Model, inputs: Inputs, feedback: Feedback, *, required: bool
+    ) -> "Features":
+        """With the encoder; without it where it cannot be used and is not `required`."""
+        needed = ("NDVI",) if encoder.inputs.partial else encoder.inputs.variables
+        if "embedding" not in encoder.session.outputs:
+            obstacle = "it is not a network"
+        elif missing := [name for name in needed if name not in inputs.variables]:
+            obstacle = f"it needs {listing(missing)}, and there is only {listing(inputs.variables)}"
+        else:
+            return cls(inputs, encoder)
+        if required:
+            raise ParcelCropError(
+                f"The model cannot be built on: {obstacle}. Choose another --model, or a method "
+                "that needs none."
+            )
+        feedback.info(f"The pretrained model is not used: {obstacle}.")
+        return cls(inputs)
+
+    def graft(self, graph: Graph) -> dict[str, str]:
+        """Add the steps from the flat grid to `features`, and to the encoder's own outputs."""
+        if self.encoder is None:
+            return {"features": INPUT}
+        padded = graph.op("Pad", INPUT, [0, 0, 0, 1], np.float32("nan"))
+        encoder = onnx.load_from_string(self.encoder.graph)
+        places = self._places(self.encoder.inputs)
+        if len(encoder.graph.input[0].type.tensor_type.shape.dim) == 2:
+            places = places.ravel()
+        outputs = graph.include(encoder, graph.op("Gather", padded, places, axis=1))
+        return outputs | {"features": graph.op("Concat", INPUT, outputs["embedding"], axis=1)}
+
+    def read(self, series: Series) -> dict[str, np.ndarray]:
+        """`features`, float32[parcels, numbers], and `clear` as in `Gridded`.
+
+        A parcel that lacks a variable altogether has no clear period.
+        """
+        gridder = Gridder(series, self.inputs)
+
+        def part(parcels: slice) -> list[dict[str, np.ndarray]]:
+            grid = gridder(parcels)
+            blind = np.isnan(grid.values).any(axis=(1, 2))
+            grid.values[blind], grid.clear[blind] = 0, 0
+            batches = (slice(at, at + BATCH) for at in range(0, max(len(blind), 1), BATCH))
+            return [
+                session.run(grid.values[rows]) | {"clear": grid.clear[rows]} for rows in batches
+            ]
+
+        session = self._session
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            parts = [batch for batches in pool.map(part, gridder.chunks()) for batch in batches]
+        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+    @cached_property
+    def _session(self) -> Session:
+        graph = Graph(self.curves)
+        return Session(graph.finish({"features": self.graft(graph)["features"]}))
+
+    def _places(self, wanted: Inputs) -> np.ndarray:
+        """int[steps, variables] of another grid, as places in this one flattened; -1 for none."""
+        own = self.inputs
+        step = (wanted.days - own.start) // own.step
+        if not wanted.partial:
+            step = step.clip(0, own.steps - 1)
+        column = np.array(
+            [own.variables.index(v) if v in own.variables else -1 for v in wanted.variables]
+        )
+        inside = ((step >= 0) & (step < own.steps))[:, None] & (column >= 0)
+        return np.where(inside, step[:, None] * len(own.variables) + column, -1).astype(int)
