@@ -1,7 +1,8 @@
 """A GeoPackage as the SQLite database that it is: its layers, its styles, a safe update."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..errors import ParcelCropError
@@ -44,18 +45,27 @@ def likely(layer: Layer, found: dict[str, bool], spatial: bool) -> list[str]:
     return [name for name in fitting if name == layer.path.stem] or fitting
 
 
-def copy(source: Path, target: Path) -> None:
-    """Replace a database's content in one transaction, even while QGIS has it open."""
+@contextmanager
+def updating(path: Path, draft: Path) -> Iterator[None]:
+    """Copy a GeoPackage to `draft`, and on success copy that back in one transaction.
+
+    Unlike replacing the file, this works while QGIS has it open.
+    """
 
     def give_up_when_locked(status: int, remaining: int, total: int) -> None:
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise sqlite3.OperationalError("another program is using it")
 
-    with (
-        closing(sqlite3.connect(source, timeout=10)) as old,
-        closing(sqlite3.connect(target, timeout=10)) as new,
-    ):
-        old.backup(new, progress=give_up_when_locked)
+    with closing(sqlite3.connect(path, timeout=10)) as original:
+        version = original.execute("PRAGMA data_version").fetchone()
+        if path.stat().st_size:
+            with closing(sqlite3.connect(draft)) as copy:
+                original.backup(copy, progress=give_up_when_locked)
+        yield
+        if original.execute("PRAGMA data_version").fetchone() != version:
+            raise sqlite3.OperationalError("edits were saved to it during the run")
+        with closing(sqlite3.connect(draft)) as copy:
+            copy.backup(original, progress=give_up_when_locked)
 
 
 def store_style(path: Path, name: str, qml: str) -> None:

@@ -127,10 +127,8 @@ def _staged(output: Layer) -> Iterator[Path]:
         if output.suffix == ".gpkg" and output.path.exists():
             with scratch_beside(output.path) as folder:
                 path = folder / output.path.name
-                if output.path.stat().st_size:
-                    geopackage.copy(output.path, path)
-                yield path
-                geopackage.copy(path, output.path)
+                with geopackage.updating(output.path, path):
+                    yield path
         else:
             with replacing(output.path) as path:
                 yield path

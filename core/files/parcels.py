@@ -99,7 +99,7 @@ class Parcels:
         if not self.has_geometry or not self.features.crs:
             return np.full((len(self), 2), np.nan)
         centres = shapely.bounds(shapely.centroid(self.shapes))
-        positions = np.column_stack(_transformer(self.crs, LON_LAT).transform(*centres.T[:2]))
+        positions = np.column_stack(transformer(self.crs, LON_LAT).transform(*centres.T[:2]))
         return np.where(np.isfinite(positions), positions, np.nan)
 
     @cached_property
@@ -160,7 +160,8 @@ def repair(shapes: Shapes) -> Shapes:
     return shapes
 
 
-def _transformer(source: Any, target: Any) -> Transformer:
+def transformer(source: Any, target: Any) -> Transformer:
+    """From one CRS to another, x before y."""
     try:
         return Transformer.from_crs(source, target, always_xy=True)
     except ProjError:
@@ -174,7 +175,7 @@ def reproject(shapes: Shapes, source: Any, target: Any) -> Shapes:
     """Geometries in another CRS; None where one has no place in it."""
     if CRS(source).equals(CRS(target), ignore_axis_order=True):
         return shapes
-    moved = shapely.transform(shapes, _transformer(source, target).transform, interleaved=False)
+    moved = shapely.transform(shapes, transformer(source, target).transform, interleaved=False)
     moved[~np.isfinite(shapely.bounds(moved)).all(axis=1)] = None
     return np.asarray(moved)
 

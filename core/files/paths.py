@@ -117,8 +117,8 @@ def _check_distinct(option: Option, output: Layer, used: list[tuple[Option, Laye
             both_exist and layer.path.samefile(output.path)
         ):
             continue
-        if output.suffix == ".gpkg" and (output.name or other.kind.is_output):
-            named = layer.name or other.kind.is_output
+        named = layer.name or other.kind.is_output
+        if output.suffix == ".gpkg" and (named or output.name):
             taken = [layer.title] if named else _candidates(layer, other.kind)
             if output.title.lower() not in map(str.lower, taken):
                 continue

@@ -100,15 +100,14 @@ def _open(path: str) -> Any:
             f"{path} is on the internet, and only files are read: download it first."
         )
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return rasterio.open(path)
+        return rasterio.open(path)
     except RasterioError as error:
         raise UnreadableRasterError(path, error) from None
 
 
 def open_bands(path: str) -> list[Band]:
     """A file's bands, with the no-data value, scale and offset that it declares. Reads no pixel."""
-    with _open(path) as file:
+    with warnings.catch_warnings(action="ignore"), _open(path) as file:
         grid = Grid(file.crs.to_wkt() if file.crs else "", file.transform, file.width, file.height)
         return [
             Band(

@@ -1,6 +1,5 @@
 """Reading a series table, ours or one from Earth Engine, openEO or a spreadsheet."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -15,17 +14,14 @@ from ..feedback import Feedback
 from ..files import cells
 from ..files.parcels import ID, Parcels, read_parcels
 from ..files.tables import SPREADSHEETS, read_table, required_column
-from ..jobs.imagery import INDICES
 from ..jobs.options import Layer
 from ..jobs.shared import OptionalParcelOptions, ParcelOptions, SeriesOptions
 from .season import in_season
 from .table import Series, parcel_facts, variable_of
+from .units import is_known, to_physical
 
-_BAND = re.compile(r"B(0[1-9]|1[0-2]|8A)")
 _OWN = ("date", "pixels", "filled", "status", "parcel_lon", "parcel_lat", "narrow")
 _NOT_MEASURED = (ID, *_OWN, "fid", "id", "index", "year", "month", "day", "doy", "scl", "qa60")
-_COUNTS = ("count", "nodata", "unique")
-_NO_DATA = (-9999, -10000, -32768, 65535)
 
 
 def read_season(job: SeriesOptions, feedback: Feedback) -> Series:
@@ -68,6 +64,7 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
     extras = {key: columns.pop(name) for key, name in own.items() if name}
     marks = {name: columns.pop(f"{name}_filled", None) for name in list(columns)}
     values = _measures(columns, parcel, layer)
+    to_physical(values, date, layer)
     for name, column in values.items():
         if marks[name] is not None:  # `impute` filled this value in an otherwise observed row
             column[_flags(marks[name])] = np.nan
@@ -98,7 +95,7 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
 
 def _is_measure(column: str) -> bool:
     variable, statistic = variable_of(column)
-    return bool(statistic or _BAND.fullmatch(variable) or variable in INDICES)
+    return bool(statistic or is_known(variable))
 
 
 def _floats(column: pa.ChunkedArray, name: str) -> NDArray[np.float32]:
@@ -121,7 +118,7 @@ def _number_parcels(column: pa.ChunkedArray, layer: Layer) -> tuple[NDArray[np.i
 def _measures(
     columns: dict[str, pa.ChunkedArray], parcel: NDArray[np.int32], layer: Layer
 ) -> dict[str, NDArray[np.float32]]:
-    """The columns that hold observations, as reflectance or index values. Empties `columns`."""
+    """The columns that hold observations. Empties `columns`."""
     values = {}
     meanings: dict[tuple[str, str | None], str] = {}
     for name in list(columns):
@@ -137,61 +134,14 @@ def _measures(
             raise ParcelCropError(
                 f"The columns {twin} and {name} of {layer} mean the same: keep one."
             )
-        values[name] = numbers = _floats(column, name)
+        values[name] = _floats(column, name)
         del column
         pa.default_memory_pool().release_unused()
-        if np.fmax.reduce(np.abs(numbers), initial=0) > 9000 and variable_of(name)[1] not in (
-            "sum",
-            *_COUNTS,
-        ):
-            numbers[np.isinf(numbers) | np.isin(numbers, _NO_DATA)] = np.nan
     if not values:
         raise ParcelCropError(
             f"{layer} has no column of observations: name them like B04, NDVI or NDVI_median."
         )
-    _unmask(values)
-    _rescale(values, layer)
     return values
-
-
-def _unmask(values: dict[str, NDArray[np.float32]]) -> None:
-    """Exports write 0 in every band where a pixel was masked."""
-    bands = [
-        c
-        for name, c in values.items()
-        if _BAND.fullmatch(variable_of(name)[0])
-        and variable_of(name)[1] in (None, "median", "mean")
-    ]
-    if len(bands) > 1:
-        rows = np.flatnonzero(bands[0] == 0)
-        rows = rows[np.all([band[rows] == 0 for band in bands], axis=0)]
-        for column in values.values():
-            column[rows] = np.nan
-
-
-def _rescale(values: dict[str, NDArray[np.float32]], layer: Layer) -> None:
-    """Divide by 10,000 where a variable's median shows that scale: its outliers prove nothing."""
-    by_variable: dict[str, list[str]] = {}
-    for name in values:
-        variable, statistic = variable_of(name)
-        if statistic not in _COUNTS and (_BAND.fullmatch(variable) or variable in INDICES):
-            by_variable.setdefault(variable, []).append(name)
-    for names in by_variable.values():
-        levels = [name for name in names if variable_of(name)[1] != "sum"]
-        typical = max((_typical(values[name]) for name in levels), default=0)
-        if 2 < typical < 100 or typical > 12_000:
-            raise ParcelCropError(
-                f"The column {names[0]} of {layer} has values around {typical:.4g}: give "
-                "reflectance and indices as 0 to 1, or multiplied by 10,000."
-            )
-        if typical >= 100:
-            for name in names:
-                values[name] /= np.float32(10_000)
-
-
-def _typical(column: NDArray[np.float32]) -> float:
-    known = column[~np.isnan(column)]
-    return float(np.median(np.abs(known[:: len(known) // 50_021 + 1]))) if len(known) else 0.0
 
 
 def _facts(

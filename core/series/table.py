@@ -24,7 +24,7 @@ STATISTIC = (
 LEAST_PIXELS = 3
 """A parcel with fewer is too small to classify."""
 
-_CENTRAL = ("median", None, "mean")
+CENTRAL = ("median", None, "mean")
 _METRES_APART = 10
 _ROWS_A_BATCH = 2**18
 
@@ -72,9 +72,9 @@ class Series:
         """The column of each variable's central value: its median, bare name or mean."""
         columns = {variable_of(column): column for column in self.values}
         return {
-            variable: next(columns[variable, s] for s in _CENTRAL if (variable, s) in columns)
+            variable: next(columns[variable, s] for s in CENTRAL if (variable, s) in columns)
             for variable, statistic in columns
-            if statistic in _CENTRAL
+            if statistic in CENTRAL
         }
 
     def central(self, variable: str) -> NDArray[np.float32]:
@@ -171,7 +171,7 @@ class Series:
 
     def _check_places(self, parcels: Parcels, found: NDArray[np.intp]) -> None:
         recorded = self.facts[["lon", "lat"]].to_numpy(float)[found]
-        if np.isfinite(recorded).any() and parcels.has_geometry:
+        if np.isfinite(recorded).any() and np.isfinite(parcels.positions).any():
             east, north = (parcels.positions - recorded).T
             metres = 111_320 * np.hypot(east * np.cos(np.radians(recorded[:, 1])), north)
             if len(moved := np.flatnonzero((found >= 0) & (metres > _METRES_APART))):

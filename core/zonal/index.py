@@ -16,6 +16,7 @@ from rasterio.windows import Window
 
 from ..imagery.rasters import Grid
 from .runs import Integers, Runs, ranges
+from .statistics import Batch
 
 Key = TypeVar("Key")
 
@@ -23,14 +24,6 @@ _TILE_SIDE = 512  # small enough for the processor's cache, large enough to hide
 _LARGEST_SIDE = 2048
 _STRIP_ROWS = 128
 _DENSE = 0.75
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Whole parcels whose pixels lie end to end, `counts[n]` (at least 1) for `parcels[n]`."""
-
-    parcels: Integers
-    counts: Integers
 
 
 @dataclass(frozen=True)

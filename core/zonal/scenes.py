@@ -14,8 +14,7 @@ from ..imagery.rasters import Band, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable
 from ..jobs.imagery import SceneOptions
-from .index import Batch
-from .statistics import COUNTS, Pixels, keep, tally
+from .statistics import COUNTS, Batch, Pixels, keep, tally
 from .zones import Placed, Zones
 
 _SKY = "sky"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError
-from .index import Batch
 
 Array = NDArray[Any]
 
 COUNTS = ("count", "nodata", "unique")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Whole parcels whose pixels lie end to end, `counts[n]` (at least 1) for `parcels[n]`."""
+
+    parcels: NDArray[np.int64]
+    counts: NDArray[np.int64]
 
 
 def keep(batch: Batch, kept: NDArray[np.bool_]) -> tuple[Batch, Array | slice]:

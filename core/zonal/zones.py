@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS, Transformer
+from pyproj import CRS
 
 from ..errors import ParcelCropError
-from ..files.parcels import LON_LAT, Parcels, Shapes, only, reproject
+from ..files.parcels import LON_LAT, Parcels, Shapes, only, reproject, transformer
 from ..imagery.rasters import Band, Grid
 from .index import PixelIndex
 from .runs import Runs, joined, scan
@@ -158,7 +158,7 @@ def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:
 
 
 def _extent(box: NDArray[np.float64], source: str, target: str) -> NDArray[np.float64]:
-    return np.array(Transformer.from_crs(source, target, always_xy=True).transform_bounds(*box))
+    return np.array(transformer(source, target).transform_bounds(*box))
 
 
 def no_overlap(parcels: Parcels, grids: Iterable[Grid]) -> ParcelCropError:

@@ -99,6 +99,29 @@ def test_a_new_layer_leaves_the_others_and_an_open_reader_sees_it(layer):
     assert read_parcels(source).field("note").tolist() == list("abc")
 
 
+def test_edits_saved_while_a_layer_is_written_are_not_lost(layer, monkeypatch):
+    source = layer(note=list("abc"))
+    write = outputs._write
+
+    def edit_meanwhile(*arguments):
+        write(*arguments)
+        with closing(sqlite3.connect(source.path)) as editor, editor:
+            editor.execute("CREATE TABLE notes AS SELECT 'mine'")
+
+    monkeypatch.setattr(outputs, "_write", edit_meanwhile)
+    with pytest.raises(ParcelCropError, match="edits were saved to it"):
+        write_table(NEW, Layer(source.path, "table"))
+    with closing(sqlite3.connect(source.path)) as reader:
+        assert reader.execute("SELECT * FROM notes").fetchall() == [("mine",)]
+
+
+def test_a_rewritten_map_is_still_the_first_layer_of_its_file(layer, tmp_path):
+    parcels, output = read_parcels(layer()), Layer(tmp_path / "map.gpkg")
+    for _ in range(2):
+        write_parcels(parcels, NEW, output, "<qgis/>", tables={"series": NEW})
+        assert pyogrio.list_layers(output.path)[0][0] == "map"
+
+
 def test_a_file_of_several_layers_needs_a_name(layer):
     layer(details={"layer": "north"})
     with pytest.raises(ParcelCropError, match=r"north, south.*layername=north"):

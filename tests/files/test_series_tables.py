@@ -125,6 +125,18 @@ def test_an_outlier_does_not_change_the_scale(read):
     )
 
 
+@pytest.mark.parametrize("region", ["fr-brittany-2018", "dk-2017-l1c", "fr-corsica-2022"])
+def test_real_tables_in_stored_numbers_and_with_the_offset_left_in(data, tmp_path, region):
+    source, copy = Layer(data / "series" / region / "series.parquet"), Layer(tmp_path / "s.parquet")
+    table = pd.read_parquet(source.path).set_index(["parcel_id", "date"]) * 10_000
+    table.reset_index().to_parquet(copy.path)
+    expected = read_series(source).central("B04")
+    np.testing.assert_allclose(read_series(copy).central("B04"), expected, atol=1e-6)
+    (table + 1000).reset_index().to_parquet(copy.path)
+    with pytest.raises(ParcelCropError, match="still hold Sentinel-2's offset: subtract 1000"):
+        read_series(copy)
+
+
 def test_repeated_rows_are_merged_by_their_pixels(read):
     series = read(
         "parcel_id,date,pixels,B04\n1,2024-05-01,30,0.1\n2,2024-05-01,5,0.5\n1,2024-05-01,10,0.2"
