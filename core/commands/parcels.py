@@ -1,6 +1,7 @@
 """`parcels`: clip a register to the imagery, repair it and decode its crop codes."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ from ..learn.classes import crop_name
 from ..learn.labels import read_labels
 from ..learn.legends import Meaning, meanings
 from ..learn.mapstyle import declared_style
+
+if TYPE_CHECKING:
+    from ..imagery.rasters import Grid
 
 _CODE_FIELDS = ("code_cultu", "code_culture", "EC_hcat_n", "EC_hcat_c", "hcat:name", "hcat:code")
 _POINTS_A_SIDE = 32  # a scene's straight edge is a curve in another CRS
@@ -45,25 +49,29 @@ def _within_imagery(job: declared.Parcels, feedback: Feedback) -> Parcels:
     found = survey(job, feedback.part(0, 0.2))
     require_scenes(job, found)
     grids = list({scene.grid for scene in found.scenes + [pair[0] for pair in found.doubtful]})
-    parcels = read_parcels(job.parcels, job.id_field)
-    outlines = []
-    for grid in grids:
-        box = shapely.box(*grid.bounds)
-        box = shapely.segmentize(box, box.length / 4 / _POINTS_A_SIDE)
-        outlines.append(reproject(np.array([box]), grid.crs, parcels.crs)[0])
-    footprint = shapely.union_all(shapely.make_valid(outlines))
+    parcels = read_parcels(job.parcels, job.id_field, lambda crs: _footprint(grids, crs).bounds)
+    footprint = _footprint(grids, parcels.crs)
     shapely.prepare(footprint)
     reaches = shapely.covers if job.whole_only else shapely.intersects
     kept = reaches(footprint, parcels.shapes)
     if not kept.any():
         raise no_overlap(parcels, grids)
-    feedback.info(f"{kept.sum():,} of {len(parcels):,} parcels are within the imagery.")
+    feedback.info(f"{kept.sum():,} parcels are within the imagery; any others are left out.")
     if (shapeless := shapely.is_missing(parcels.shapes)).any():
         feedback.warn(
             f"{shapeless.sum():,} parcels have no usable outline, and are left out: "
             f"{listing(parcels.ids[shapeless])}."
         )
     return parcels.take(np.flatnonzero(kept))
+
+
+def _footprint(grids: "list[Grid]", crs: object) -> shapely.Geometry:
+    outlines = []
+    for grid in grids:
+        box = shapely.box(*grid.bounds)
+        box = shapely.segmentize(box, box.length / 4 / _POINTS_A_SIDE)
+        outlines.append(reproject(np.array([box]), grid.crs, crs)[0])
+    return shapely.union_all(shapely.make_valid(outlines))
 
 
 def _repaired(parcels: Parcels, feedback: Feedback) -> tuple[Parcels, np.ndarray]:
@@ -77,7 +85,8 @@ def _repaired(parcels: Parcels, feedback: Feedback) -> tuple[Parcels, np.ndarray
         )
     if (shapeless := shapely.is_missing(parcels.shapes)).any():
         feedback.warn(
-            f"{shapeless.sum():,} parcels have no usable outline: {listing(parcels.ids[shapeless])}."
+            f"{shapeless.sum():,} parcels have no usable outline: "
+            f"{listing(parcels.ids[shapeless])}."
         )
     outlines = pa.chunked_array([pa.array(wkb, pa.binary())])
     features = replace(parcels.features, wkb=outlines, geometry_type="Unknown")

@@ -16,7 +16,7 @@ from pyproj.exceptions import ProjError
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from . import cells
-from .tables import SPREADSHEETS, Features, read_features, required_column
+from .tables import SPREADSHEETS, Area, Features, read_features, required_column
 
 Shapes = NDArray[np.object_]
 """Shapely geometries; None where a parcel has none."""
@@ -180,9 +180,17 @@ def reproject(shapes: Shapes, source: Any, target: Any) -> Shapes:
     return np.asarray(moved)
 
 
-def read_parcels(layer: Layer, id_field: str | None = None) -> Parcels:
-    """Read a parcel layer or table, and give every parcel its id."""
-    features = read_features(layer)
+def read_parcels(layer: Layer, id_field: str | None = None, within: Area | None = None) -> Parcels:
+    """Read a parcel layer or table, and give every parcel its id.
+
+    Of a large layer, parcels that are not `within` an area may be left out. No id changes for it.
+    """
+    features = read_features(layer, within=within)
+    if features.places is not None and not len(features.places):
+        raise ParcelCropError(
+            f"No parcel of {layer} lies within the imagery: choose imagery of that place, or "
+            "check the layer's CRS."
+        )
     if layer.suffix in SPREADSHEETS:
         table = features.fields
         features = Features(pa.table({n: cells.typed(table[n]) for n in table.column_names}))
@@ -197,7 +205,8 @@ def read_parcels(layer: Layer, id_field: str | None = None) -> Parcels:
     else:
         name = cells.find_column(features.fields.column_names, ID)
     if name is None:
-        return Parcels(layer, features, pd.Index(np.arange(1, count + 1)))
+        places = np.arange(count) if features.places is None else features.places.to_numpy()
+        return Parcels(layer, features, pd.Index(places + 1))
     ids = pd.Index(features.fields[name].to_pandas())
     _check_ids(ids, name, layer)
     return Parcels(layer, features, ids, name)

@@ -12,6 +12,10 @@ from ..jobs.options import Layer
 from . import cells, geopackage
 
 SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
+READ_WHOLE = 200_000  # features up to which a layer is read whole even if only a part is wanted
+
+Area = Callable[[str], tuple[float, float, float, float]]
+"""Gives the bounds of what is wanted, in a layer's CRS."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Features:
     wkb: pa.ChunkedArray | None = None
     crs: str | None = None
     geometry_type: str = "Unknown"
+    places: pa.Array | None = None  # the features' positions in the file, where not all were read
 
 
 def read_table(layer: Layer, numeric: Callable[[str], bool] = lambda name: False) -> pa.Table:
@@ -33,16 +38,22 @@ def read_table(layer: Layer, numeric: Callable[[str], bool] = lambda name: False
 
 
 def read_features(
-    layer: Layer, spatial: bool = True, numeric: Callable[[str], bool] = lambda name: False
+    layer: Layer,
+    spatial: bool = True,
+    numeric: Callable[[str], bool] = lambda name: False,
+    within: Area | None = None,
 ) -> Features:
-    """A layer with its geometry. `spatial` says which kind to prefer in a file of several."""
+    """A layer with its geometry. `spatial` says which kind to prefer in a file of several.
+
+    Of a large layer, the features that are not `within` an area may be left unread.
+    """
     if layer.suffix in SPREADSHEETS:
         from . import spreadsheets
 
         return Features(spreadsheets.read(layer, numeric))
     if layer.suffix in (".parquet", ".geoparquet"):
         return _parquet(layer)
-    return _ogr(layer, spatial)
+    return _ogr(layer, spatial, within)
 
 
 def locate(layer: Layer, spatial: bool = True) -> Layer:
@@ -92,7 +103,7 @@ def _parquet(layer: Layer) -> Features:
     return Features(table.drop_columns(list(geo["columns"])), table[name], crs)
 
 
-def _ogr(layer: Layer, spatial: bool) -> Features:
+def _ogr(layer: Layer, spatial: bool, within: Area | None) -> Features:
     import pyogrio
 
     try:
@@ -102,12 +113,14 @@ def _ogr(layer: Layer, spatial: bool) -> Features:
             # A DBF that declares no encoding was written by Windows in western Europe.
             dbf = layer.suffix in (".shp", ".dbf")
             undeclared = dbf and pyogrio.read_info(layer.path)["encoding"] != "UTF-8"
+            bounds = _bounds_to_read(layer, within) if within else None
             meta, table = pyogrio.read_arrow(
                 layer.path,
                 layer.name,
                 encoding="cp1252" if undeclared else None,
                 read_geometry=spatial,
-                return_fids=keyed,
+                return_fids=keyed or bool(bounds),
+                bbox=bounds,
             )
             table.validate(full=True)
     except (RuntimeError, pa.ArrowException, UnicodeError) as error:
@@ -118,7 +131,23 @@ def _ogr(layer: Layer, spatial: bool) -> Features:
     name = meta["geometry_name"] or "wkb_geometry"
     if not spatial or meta["geometry_type"] is None:
         return Features(table)
-    return Features(table.drop_columns(name), table[name], meta["crs"], meta["geometry_type"])
+    places = None
+    if bounds:
+        every = pyogrio.read_arrow(
+            layer.path, layer.name, columns=[], read_geometry=False, return_fids=True
+        )[1].column(0)
+        table = table.sort_by(key := table.column_names[0])
+        places = pa.array(every.to_numpy().searchsorted(table[key].to_numpy()))
+        table = table if keyed else table.drop_columns(key)
+    wkb, table = table[name], table.drop_columns(name)
+    return Features(table, wkb, meta["crs"], meta["geometry_type"], places)
+
+
+def _bounds_to_read(layer: Layer, within: Area) -> tuple[float, float, float, float] | None:
+    import pyogrio
+
+    info = pyogrio.read_info(layer.path, layer.name)
+    return within(info["crs"]) if info["crs"] and info["features"] > READ_WHOLE else None
 
 
 def required_column(table: pa.Table, wanted: str, source: Layer) -> str:

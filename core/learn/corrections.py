@@ -31,7 +31,8 @@ def earlier_corrections(parcels: Parcels, output: Layer, season: str | None = No
     recorded = recorded_season(Layer(output.path, output.title))
     if season and recorded and recorded != season:
         raise ParcelCropError(
-            f"{output} holds your corrections for {recorded}, and this run is for {season}. {remedy}"
+            f"{output} holds your corrections for {recorded}, and this run is for {season}. "
+            + remedy
         )
     place = _places(corrected, parcels)
     crops = corrected.field(FIELD).astype(object)
