@@ -1,55 +1,45 @@
 """Write cloud-masked index rasters."""
 
-import os
-import threading
 from collections import Counter, defaultdict
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from rasterio.windows import Window
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.paths import scratch_beside
 from ..imagery.catalog import find_scenes
-from ..imagery.index_rasters import Clip, DamagedSceneError, Sheet, write_sheet
+from ..imagery.index_rasters import Clip, Sheet
 from ..imagery.ramps import raster_style
 from ..imagery.rasters import Grid
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable, parse_variables
 from ..jobs.indices import Indices
 from ..jobs.options import Result
-
-CACHE_BYTES_PER_THREAD = 64 * 2**20
+from ..zonal.workers import run_tasks
 
 
 def run(job: Indices, feedback: Feedback) -> Result:
     variables = parse_variables(job.variables or (() if job.formula else ("NDVI",)), job.formula)
     scenes = _able(find_scenes(job, feedback.part(0, 0.05)), variables, feedback)
-    clips = _clips({scene.grid for scene in scenes}, job)
-    grouped = defaultdict(list)
-    for scene in scenes:
-        if scene.grid in clips:
-            grouped[scene.date, scene.grid].append(scene)
-    sheets = [Sheet(alike, clips[grid]) for (_, grid), alike in grouped.items()]
     with scratch_beside(job.output / "rasters" if job.output.is_dir() else job.output) as folder:
-        _name(sheets, variables, folder)
+        sheets = _sheets(scenes, _clips({scene.grid for scene in scenes}, job), variables, folder)
         _protect_inputs(scenes, sheets, job.output)
-        samples = _write(sheets, variables, job, feedback.part(0.05, 1))
-        if not any(samples):
+        sheets = _write(sheets, job, feedback.part(0.05, 1))
+        if not any(sheet.samples for sheet in sheets):
             raise ParcelCropError(
                 f"No scene has a clear pixel{' on the parcels' if job.parcels else ''}: check the "
                 "scenes with 'List scenes', or add clearer dates."
             )
         job.output.mkdir(exist_ok=True)
         layers = []
-        for name in (variable.name for variable in variables):
-            made = [(sheet, s[name]) for sheet, s in zip(sheets, samples, strict=True) if name in s]
-            style = raster_style(name, np.concatenate([np.empty(0), *(s for _, s in made)]))
-            layers += [_publish(sheet.paths[name], style, job.output) for sheet, _ in made]
-    if empty := [sheet.scenes[0].name for sheet, s in zip(sheets, samples, strict=True) if not s]:
+        for variable in variables:
+            made = [sheet for sheet in sheets if variable in sheet.samples]
+            samples = [part for sheet in made for part in sheet.samples[variable]]
+            style = raster_style(variable.name, np.concatenate([np.empty(0), *samples]))
+            layers += [_publish(sheet.paths[variable], style, job.output) for sheet in made]
+    if empty := [sheet.scenes[0].name for sheet in sheets if not sheet.samples]:
         feedback.info(f"No raster was written for {listing(empty, 4)}: no pixel is clear.")
     return {"OUTPUT": str(job.output), "LAYERS": layers}
 
@@ -93,16 +83,25 @@ def _clips(grids: set[Grid], job: Indices) -> dict[Grid, Clip]:
     return clips
 
 
-def _name(sheets: list[Sheet], variables: list[Variable], folder: Path) -> None:
-    """The date, then the tile where there are several, then a number where that is not enough."""
-    several = len({sheet.scenes[0].tile for sheet in sheets}) > 1
+def _sheets(
+    scenes: list[Scene], clips: dict[Grid, Clip], variables: list[Variable], folder: Path
+) -> list[Sheet]:
+    """Named by date, then by tile where there are several, then by number if that is not enough."""
+    grouped = defaultdict(list)
+    for scene in scenes:
+        if scene.grid in clips:
+            grouped[scene.date, scene.grid].append(scene)
+    several = len({alike[0].tile for alike in grouped.values()}) > 1
     used: Counter[str] = Counter()
-    for sheet in sheets:
-        scene = sheet.scenes[0]
-        stem = f"{scene.date}_T{scene.tile}" if several and scene.tile else str(scene.date)
+    sheets = []
+    for (date, grid), alike in grouped.items():
+        stem = f"{date}_T{alike[0].tile}" if several and alike[0].tile else str(date)
         used[stem] += 1
         stem += f"_{used[stem]}" if used[stem] > 1 else ""
-        sheet.paths = {v.name: folder / f"{v.name}_{stem}.tif" for v in variables}
+        sheets.append(
+            Sheet(alike, clips[grid], {v: folder / f"{v.name}_{stem}.tif" for v in variables})
+        )
+    return sheets
 
 
 def _protect_inputs(scenes: list[Scene], sheets: list[Sheet], output: Path) -> None:
@@ -115,40 +114,24 @@ def _protect_inputs(scenes: list[Scene], sheets: list[Sheet], output: Path) -> N
             )
 
 
-def _write(
-    sheets: list[Sheet], variables: list[Variable], job: Indices, feedback: Feedback
-) -> list[dict[str, np.ndarray]]:
-    cores = os.cpu_count() or 1
-    workers = min(cores, len(sheets))
-    total = sum(sheet.clip.window.width * sheet.clip.window.height for sheet in sheets)
-    done, lock, stop = 0, threading.Lock(), threading.Event()
-
-    def tick(pixels: int) -> None:
-        nonlocal done
-        if stop.is_set():
-            raise CancelledError
-        with lock:
-            done += pixels
-            if 200 * done // total > 200 * (done - pixels) // total:
-                feedback.progress(min(1, done / total))
-
-    def write(sheet: Sheet) -> dict[str, np.ndarray]:
-        """A scene that proves damaged is dropped, and its duplicates take its place."""
-        while sheet.scenes:
-            try:
-                return write_sheet(sheet, variables, job, cores // workers, tick)
-            except DamagedSceneError as error:
-                feedback.warn(f"Skipped {error.scene.name}: {error.__cause__}")
-                sheet.scenes.remove(error.scene)
-        return {}
-
-    pool = ThreadPoolExecutor(workers)
+def _write(sheets: list[Sheet], job: Indices, feedback: Feedback) -> list[Sheet]:
+    """The sheets that are whole. One with a damaged scene is made again from its duplicates."""
+    tasks = [(sheet, strip) for sheet in sheets for strip in sheet.strips]
     try:
-        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES_PER_THREAD * workers):
-            return list(pool.map(write, sheets))
+        for count, _ in enumerate(run_tasks(lambda job, t: t[0].write(t[1], job), job, tasks), 1):
+            feedback.progress(count / len(tasks))
     finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+        for sheet in sheets:
+            sheet.close()
+    whole = []
+    for sheet in sheets:
+        for number, fault in sheet.damaged.items():
+            feedback.warn(f"Skipped {sheet.scenes[number].name}: {fault}")
+        if not sheet.damaged:
+            whole.append(sheet)
+        elif rest := [scene for n, scene in enumerate(sheet.scenes) if n not in sheet.damaged]:
+            whole += _write([Sheet(rest, sheet.clip, sheet.paths)], job, feedback.part(1, 1))
+    return whole
 
 
 def _publish(written: Path, style: str, output: Path) -> str:

@@ -18,6 +18,7 @@ from ..jobs.sample import Sample
 
 SEED = 7
 PREFIX = "SIMULATED_"
+_FIELDS = ["parcel_id", "declared", "claimed"]
 _FINE = ("B02", "B03", "B04", "B08")
 
 
@@ -40,8 +41,12 @@ def run(job: Sample, feedback: Feedback) -> Result:
         pyogrio.raw.write(
             folder / parcels.name,
             shapely.to_wkb(shapes),
-            [np.arange(1, len(crops) + 1), np.array(crops, object)],
-            ["parcel_id", "declared"],
+            [
+                np.arange(1, len(crops) + 1),
+                np.array(crops, object),
+                np.array(simulation.claims(crops), object),
+            ],
+            _FIELDS,
             layer="parcels",
             geometry_type="Polygon",
             crs=simulation.CRS,
@@ -73,7 +78,7 @@ def _is_sample(parcels: Path) -> bool:
         layer = pyogrio.read_info(parcels)
     except RuntimeError:
         return False
-    return "simulated" in (layer["layer_metadata"] or {}) and len(layer["fields"]) == 2
+    return "simulated" in (layer["layer_metadata"] or {}) and list(layer["fields"]) == _FIELDS
 
 
 def _write(path: Path, numbers: np.ndarray, names: list[str]) -> None:

@@ -1,12 +1,10 @@
 """List what a folder holds and how it will be read."""
 
 import datetime
-import os
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,11 +14,12 @@ from rasterio.windows import Window
 from ..feedback import Feedback
 from ..files.outputs import write_table
 from ..imagery import catalog, clouds, names
-from ..imagery.rasters import Reader, UnreadableRasterError, open_bands
+from ..imagery.rasters import Band, Reader, UnreadableRasterError, open_bands
 from ..imagery.samples import CoarseReader, coarse
 from ..imagery.scene import Scene, Skipped
 from ..jobs.options import Result
 from ..jobs.scenes import Scenes
+from ..zonal.workers import run_tasks
 
 MOSTLY_CLEAR = 0.5
 LONG_GAP = 45  # days
@@ -39,18 +38,16 @@ def run(job: Scenes, feedback: Feedback) -> Result:
     if not any(skip.date for skip in found.skipped):
         catalog.require_scenes(job, found)
     rows, usable, skipped = [], [], list(found.skipped)
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        looks = pool.map(lambda scene: _look(scene, job), found.scenes)
-        for number, (scene, look) in enumerate(zip(found.scenes, looks, strict=True)):
-            if isinstance(look, str):
-                skipped.append(Skipped(scene.name, look, scene.date))
-            else:
-                usable.append(scene)
-                rows.append(_describe(scene) | _reading(scene) | look | {"status": "used"})
-            feedback.progress(0.3 + 0.7 * number / len(found.scenes))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    looks = {}
+    for number, look in run_tasks(_look, job, found.scenes):
+        looks[number] = look
+        feedback.progress(0.3 + 0.7 * len(looks) / len(found.scenes))
+    for number, scene in enumerate(found.scenes):
+        if isinstance(look := looks[number], str):
+            skipped.append(Skipped(scene.name, look, scene.date))
+        else:
+            usable.append(scene)
+            rows.append(_describe(scene) | _reading(scene) | look | {"status": "used"})
     catalog.report(replace(found, scenes=usable, skipped=skipped), feedback)
     gap = _longest_gap(rows, feedback)
     rows += [_describe(s) | {"status": "unsettled", "reason": why} for s, why in found.doubtful]
@@ -80,7 +77,7 @@ def _reading(scene: Scene) -> dict[str, Any]:
     return {"scale": scene.finest.scale, "offset": scene.offset, "offset_reason": scene.reason}
 
 
-def _look(scene: Scene, job: Scenes) -> dict[str, float] | str:
+def _look(job: Scenes, scene: Scene) -> dict[str, float] | str:
     """The share of the scene that has data and the clear share of that, or why it is of no use."""
     grid, window = coarse(scene.mask.grid if scene.mask else scene.grid)
     try:
@@ -89,16 +86,9 @@ def _look(scene: Scene, job: Scenes) -> dict[str, float] | str:
                 if not band.path.lower().endswith(".jp2"):  # those were checked without decoding
                     last = Window(band.grid.width - 1, band.grid.height - 1, 1, 1)
                     reader.read(band, band.grid, last)
-        # JPEG 2000 overviews blend the classes, but a SAFE product has them at 60 m too.
-        light = (
-            scene.mask.path.replace("R20m/", "R60m/").replace("SCL_20m.jp2", "SCL_60m.jp2")
-            if scene.mask
-            else ""
-        )
-        has_light = light.endswith("SCL_60m.jp2") and Path(light).is_file()
-        if has_light:
-            scene = replace(scene, mask=open_bands(light)[0])
-        with Reader() if has_light else CoarseReader() as reader:
+        light = _light_mask(scene)
+        with Reader() if light else CoarseReader() as reader:
+            scene = replace(scene, mask=light or scene.mask)
             state = clouds.sky(scene, reader, grid, window, replace(job, cloud_buffer=0))
     except UnreadableRasterError as error:
         return str(error).rstrip(".")
@@ -106,6 +96,15 @@ def _look(scene: Scene, job: Scenes) -> dict[str, float] | str:
         return "it holds no data"
     clear = np.count_nonzero(state == clouds.CLEAR)
     return {"clear_share": round(clear / seen, 3), "data_share": round(seen / state.size, 3)}
+
+
+def _light_mask(scene: Scene) -> Band | None:
+    """The classes at 60 m in a SAFE product. JPEG 2000 overviews of those at 20 m blend them."""
+    if scene.mask and scene.mask.path.endswith("_SCL_20m.jp2"):
+        with suppress(UnreadableRasterError):
+            path = scene.mask.path.replace("/R20m/", "/R60m/").removesuffix("20m.jp2") + "60m.jp2"
+            return open_bands(path)[0]
+    return None
 
 
 def _longest_gap(rows: list[dict[str, Any]], feedback: Feedback) -> int | None:

@@ -256,7 +256,8 @@ def _overlap(one: Grid, other: Grid, of: Callable[..., float] = min) -> float:
 
 
 def _draft(bundle: _Bundle, finder: Finder, job: SceneOptions) -> Draft:
-    product, bands = bundle.product, bundle.data
+    bands = bundle.data
+    product = replace(bundle.product, l1c=bundle.product.l1c or "B10" in bands)
     mask = next((name for name in _MASKS if name in bundle.layers), names.SCL)
     stamps = [finder.inventory.stamp(band.path) for _, band in sorted(bundle.layers.items())]
     is_index = not bands.keys() & set(names.BANDS)
@@ -268,11 +269,12 @@ def _draft(bundle: _Bundle, finder: Finder, job: SceneOptions) -> Draft:
         _MASKS[mask],
         bundle.layers.get(FOOTPRINT),
         hashlib.sha256(repr(stamps).encode()).hexdigest()[:16],
+        product.l1c,
         product.tile,
         "index rasters" if is_index and product.layout == LOOSE else product.layout,
     )
-    draft = Draft(scene, replace(product, l1c=product.l1c or "B10" in bands))
-    if draft.product.l1c and not job.allow_l1c:
+    draft = Draft(scene, product)
+    if product.l1c and not job.allow_l1c:
         draft.problem = _L1C
     elif not (scene.mask or is_index or clouds.visible_bands(scene)):
         draft.problem = (

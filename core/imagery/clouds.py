@@ -17,7 +17,8 @@ NO_DATA, CLOUD, CLEAR = 0, 1, 2
 VEGETATION, BARE, WATER, UNCLASSIFIED, THICK_CLOUD = 4, 5, 6, 7, 9
 
 # Where there is no mask, in reflectance. Land is darker in blue than cloud, and redder.
-HAZE = 0.065  # blue less half of red
+HAZE = 0.05  # blue less half of red
+L1C_HAZE = 0.1  # uncorrected, clear air is blue too
 BRIGHT = 0.32  # in the shortest visible band at hand
 IMPOSSIBLE = -0.5  # a fill value that the file does not declare
 
@@ -117,7 +118,7 @@ def _from_pixels(scene: Scene, reader: Reader, grid: Grid, window: Window) -> np
         return np.where(np.isfinite(first), np.uint8(CLEAR), np.uint8(NO_DATA))
     cloud = first > BRIGHT
     if name == "B02" and "B04" in scene.bands:
-        cloud |= first - read("B04") / 2 > HAZE
+        cloud |= first - read("B04") / 2 > (L1C_HAZE if scene.l1c else HAZE)
     state = np.where(cloud, np.uint8(CLOUD), np.uint8(CLEAR))
     state[~(first > IMPOSSIBLE)] = NO_DATA
     return state

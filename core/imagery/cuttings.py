@@ -6,6 +6,7 @@ A scene grows in a hidden folder, file by file, and is renamed into view once it
 import hashlib
 import json
 import re
+import shutil
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +17,14 @@ import numpy as np
 import rasterio
 import shapely
 from rasterio.features import rasterize
-from rasterio.windows import Window, intersect, subdivide, transform
+from rasterio.windows import Window, intersect, subdivide
 
 from ..files.parcels import LON_LAT, Parcels
 from ..files.paths import replacing
 from . import names
 from .extents import window_around
 from .rasters import Grid, Reader, open_bands
+from .samples import part_of
 from .sources import Source
 from .stac import Offer
 from .transfer import open_remote
@@ -175,6 +177,8 @@ class Cutter:
         }
         with replacing(folder / "item.json") as path:
             path.write_text(json.dumps(item), encoding="utf-8")
+        for killed in folder.glob(".*"):  # the scratch of a run that was killed
+            shutil.rmtree(killed, ignore_errors=True)
         folder.rename(self._output / cutting.name)
 
     def _folder(self, name: str) -> Path:
@@ -217,7 +221,7 @@ class Cutter:
             with (
                 replacing(target) as path,
                 rasterio.open(
-                    path, "w", transform=transform(whole, grid.transform), **profile
+                    path, "w", transform=part_of(grid, whole).transform, **profile
                 ) as out,
             ):
                 out.scales, out.offsets = file.scales[:1], file.offsets[:1]
@@ -225,7 +229,7 @@ class Cutter:
                 out.update_tags(SOURCE_GRID=json.dumps(origin))
                 for block in subdivide(Window(0, 0, grid.width, grid.height), rows, columns):
                     if intersect(block, whole) and len(
-                        tree.query(shapely.box(*file.window_bounds(block)))
+                        tree.query(shapely.box(*part_of(grid, block).bounds))
                     ):
                         part = block.intersection(whole)
                         place = Window(

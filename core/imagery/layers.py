@@ -123,7 +123,8 @@ class Finder:
 
 def _rank(path: str) -> tuple[int, bool, str]:
     file = posixpath.basename(path)
-    return names.resolution_in(file), "_SRE_" in file, path
+    # A name without a resolution can be a Level-1C file among Level-2A ones.
+    return names.resolution_in(file) or 30, "_SRE_" in file, path
 
 
 def _labels(bands: list[Band], named: list[str], product: Product) -> list[str] | str:

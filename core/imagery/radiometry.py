@@ -56,7 +56,8 @@ class Sign(Enum):
     TOO_LARGE = auto()  # not reflectance times 10,000 at all
 
 
-_VOTES = {Sign.LUSH: 2, Sign.GREEN: 2, Sign.GREENISH: 1}
+_VOTES = {Sign.LUSH: 3, Sign.GREEN: 3, Sign.GREENISH: 1}
+_VOTES_BEFORE, _VOTES_AFTER = 4, 3  # that an offset needs; before 2022 only reprocessing adds one
 _DARK_PIXELS = "dark pixels prove that none is in"
 _NO_DARK_PIXELS = "vegetation is never darker than 1000"
 
@@ -257,7 +258,10 @@ def _judge(group: list[Draft]) -> None:
     """Settle like-named scenes, whose offset may change once, on `OFFSET_DATE`."""
     before = [draft for draft in group if draft.scene.date < OFFSET_DATE]
     eras = [(era, _signs(era)) for era in (before, group[len(before) :])]
-    verdicts = [_verdict(signs, needed) for (_, signs), needed in zip(eras, (4, 2), strict=True)]
+    verdicts = [
+        _verdict(signs, needed)
+        for (_, signs), needed in zip(eras, (_VOTES_BEFORE, _VOTES_AFTER), strict=True)
+    ]
     for number, (era, signs) in enumerate(eras):
         verdict = verdicts[number]
         # An offset, once in, stays in: so none later means none before, and the reverse.
@@ -274,7 +278,9 @@ def _signs(era: list[Draft]) -> list[Sign | None]:
         fresh = [draft for draft in chosen if id(draft) not in seen]
         seen.update(zip(map(id, fresh), _each(_sign, fresh), strict=True))
         signs = list(seen.values())
-        if (Sign.PROOF in signs) != (Sign.LUSH in signs) and _verdict(signs, 4) is not None:
+        if (Sign.PROOF in signs) != (Sign.LUSH in signs) and _verdict(
+            signs, _VOTES_BEFORE
+        ) is not None:
             break
     return [seen.get(id(draft)) for draft in era]
 
@@ -291,7 +297,7 @@ def _verdict(signs: list[Sign | None], needed: int) -> int | None:
         return None if _mixed(signs) else 0
     votes = sum(_VOTES.get(sign, 0) for sign in signs if sign)
     hints = signs.count(Sign.HINT)
-    if hints and 4 * hints >= votes:
+    if hints and 6 * hints >= votes:
         return 0
     return OFFSET if votes >= needed else None
 

@@ -41,6 +41,12 @@ class CoarseReader(Reader):
             raise UnreadableRasterError(band.path, error) from None
 
 
+def part_of(grid: Grid, window: Window) -> Grid:
+    """A window as a grid of its own."""
+    transform = grid.transform @ Affine.translation(window.col_off, window.row_off)
+    return Grid(grid.crs, transform, window.width, window.height)
+
+
 def coarse(grid: Grid) -> tuple[Grid, Window]:
     """The same extent in at most a few hundred pixels a side, and its whole window."""
     width, height = min(grid.width, SIDE // 2), min(grid.height, SIDE // 2)

@@ -29,6 +29,7 @@ class Scene:
     mask_kind: MaskKind = MaskKind.SCL
     footprint: Band | None = None  # 0 where the scene has no data
     stamp: str = ""  # changes when one of the files does
+    l1c: bool = False  # top of the atmosphere
     tile: str = ""
     layout: str = ""
     reason: str = field(default="", repr=False)  # why it has this scale and offset

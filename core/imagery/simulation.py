@@ -19,10 +19,17 @@ HEIGHT, WIDTH = 160, 220
 YEAR = 2021
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B11", "B12")
 PARCELS = 160
+FALSE_CLAIMS = {
+    "maize": "grassland",
+    "sunflower": "winter_wheat",
+    "winter_wheat": "maize",
+    "grassland": "winter_barley",
+    "rapeseed": "sugar_beet",
+}
 
 # Reflectance in percent, in the order of BANDS.
-SOIL = (7.5, 11.5, 15.5, 17.5, 20, 22, 23.5, 24.5, 32, 26)
-STRAW = (7, 10.5, 15.5, 19, 22, 25, 27, 28.5, 34, 21)
+SOIL = (8, 12, 16.5, 18.5, 21, 23, 23.5, 25, 32, 25)
+STRAW = (7.5, 11.5, 17, 20, 22, 25, 26.5, 28.5, 34, 22)
 FLOWERS = (3.5, 11, 9.5, 15, 38, 47, 48, 49, 14, 6.5)
 WOOD = (2.2, 4.2, 2.4, 7.5, 23, 29, 31, 32, 15, 6.5)
 CLOUD = (52, 50, 49, 52, 54, 55, 56, 56, 44, 34)
@@ -46,12 +53,12 @@ CROPS = {
     ),
     "winter_wheat": Crop(
         (1.4, 3.2, 1.4, 5.5, 26, 38, 39, 40, 11, 5),
-        {-55: 3, 10: 25, 60: 50, 110: 95, 150: 98, 168: 70, 190: 6, 330: 8},
-        {-120: 40, -80: 0, 140: 0, 175: 100, 225: 100, 260: 10},
+        {-60: 2, 10: 32, 60: 58, 100: 95, 140: 98, 160: 62, 180: 2, 330: 5},
+        {-120: 40, -80: 0, 135: 0, 165: 100, 225: 100, 260: 10},
     ),
     "winter_barley": Crop(
         (1.8, 4.4, 1.6, 7.5, 32, 45, 46, 47, 12, 5),
-        {-75: 3, -10: 42, 50: 60, 95: 96, 132: 97, 148: 60, 166: 6, 330: 10},
+        {-75: 2, -10: 42, 50: 60, 90: 96, 125: 97, 142: 62, 160: 2, 330: 8},
         {-120: 40, -90: 0, 120: 0, 155: 100, 215: 100, 250: 10},
     ),
     "rapeseed": Crop(
@@ -83,31 +90,37 @@ CROPS = {
 }
 
 
-def landscape(random: np.random.Generator) -> tuple[np.ndarray, list[str]]:
+def landscape(rng: np.random.Generator) -> tuple[np.ndarray, list[str]]:
     """Parcel polygons in `CRS`, cut from the area one track at a time, and the crop of each."""
     (west, north), (east, south) = TRANSFORM @ (4, 4), TRANSFORM @ (WIDTH - 4, HEIGHT - 4)
     pieces = [shapely.box(west, south, east, north)]
     while len(pieces) < PARCELS:
-        piece = pieces.pop(
-            int(np.argmax(shapely.area(pieces) * random.uniform(0.4, 1, len(pieces))))
-        )
+        piece = pieces.pop(int(np.argmax(shapely.area(pieces) * rng.uniform(0.4, 1, len(pieces)))))
         corners = shapely.get_coordinates(shapely.oriented_envelope(piece))
         side = max(corners[1] - corners[0], corners[2] - corners[1], key=np.linalg.norm)
-        middle = shapely.get_coordinates(piece.centroid)[0] + side * random.uniform(-0.12, 0.12)
+        middle = shapely.get_coordinates(piece.centroid)[0] + side * rng.uniform(-0.12, 0.12)
         large = piece.area > 300_000
-        across = np.array([-side[1], side[0]]) + side * random.normal(0, 0.2 if large else 0.03)
+        across = np.array([-side[1], side[0]]) + side * rng.normal(0, 0.2 if large else 0.03)
         track = shapely.LineString([middle - 2 * across, middle + 2 * across])
         pieces += list(shapely.get_parts(piece.difference(track.buffer(7 if large else 2))))
-    crops = random.permutation(np.resize(list(CROPS), len(pieces)))
+    crops = rng.permutation(np.resize(list(CROPS), len(pieces)))
     return shapely.set_precision(np.array(pieces), 0.01), crops.tolist()
 
 
+def claims(crops: list[str]) -> list[str]:
+    """The crops, but with the first parcel of some declared as a crop of another season."""
+    claimed = list(crops)
+    for grown, said in FALSE_CLAIMS.items():
+        claimed[crops.index(grown)] = said
+    return claimed
+
+
 def season(
-    shapes: np.ndarray, crops: list[str], random: np.random.Generator
+    shapes: np.ndarray, crops: list[str], rng: np.random.Generator
 ) -> Iterator[tuple[datetime.date, np.ndarray, np.ndarray]]:
     """Yield each date with its reflectance, float32[bands, rows, columns], and its SCL classes."""
     days = np.arange(-110, 330, 15)
-    spectra = np.stack([_parcel(CROPS[crop], days, random) for crop in crops], axis=2)
+    spectra = np.stack([_parcel(CROPS[crop], days, rng) for crop in crops], axis=2)
     hedges = _mix(
         WOOD, SOIL, np.interp(days, (-60, 0, 90, 140, 280, 340), (0.6, 0.4, 0.4, 0.8, 0.8, 0.5))
     )
@@ -118,15 +131,15 @@ def season(
         transform=TRANSFORM,
         dtype="uint16",
     )
-    texture = 1 + 0.04 * _patches(8, random)
+    texture = 1 + 0.04 * _patches(8, rng)
     cloud = np.array(CLOUD, np.float32)[:, None, None] / 100
     for number, day in enumerate(days):
         ground = spectra[number][:, parcel] * (
-            texture + 0.015 * random.standard_normal(parcel.shape, np.float32)
+            texture + 0.015 * rng.standard_normal(parcel.shape, np.float32)
         )
         classes = np.where(ground[6] > 2.3 * ground[2], 4, 5).astype(np.uint8)
         if number % 3 == 1:
-            depth = _patches(40, random) - random.uniform(-0.4, 1.0)
+            depth = _patches(40, rng) - rng.uniform(-0.4, 1.0)
             shade = np.roll(depth, (-10, -6), axis=(0, 1)) > 0.2
             opacity = np.clip(depth * 1.5, 0, 1)
             ground = np.where(shade, ground * 0.4, ground) * (1 - opacity) + cloud * opacity
@@ -136,17 +149,17 @@ def season(
         yield datetime.date(YEAR, 1, 1) + datetime.timedelta(int(day)), ground, classes
 
 
-def _parcel(crop: Crop, days: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _parcel(crop: Crop, days: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One parcel's reflectance in percent, [dates, bands], with its own sowing date and soil."""
-    own_days = days + random.normal(0, 4)
+    own_days = days + rng.normal(0, 4)
 
     def share(calendar: dict[int, int]) -> np.ndarray:
         return np.interp(own_days, list(calendar), list(calendar.values())) / 100
 
     dryness = 0.85 - 0.2 * np.cos((days - 10) * 2 * np.pi / 365)
-    ground = _mix(STRAW, SOIL, share(crop.straw)) * dryness[:, None] * random.normal(1, 0.07)
-    canopy = _mix(FLOWERS, crop.canopy, share(crop.flowers or {0: 0})) * random.normal(1, 0.04)
-    return _mix(canopy, ground, share(crop.green) * random.uniform(0.93, 1))
+    ground = _mix(STRAW, SOIL, share(crop.straw)) * dryness[:, None] * rng.normal(1, 0.07)
+    canopy = _mix(FLOWERS, crop.canopy, share(crop.flowers or {0: 0})) * rng.normal(1, 0.04)
+    return _mix(canopy, ground, share(crop.green) * rng.uniform(0.93, 1))
 
 
 def _mix(
@@ -155,9 +168,9 @@ def _mix(
     return share[:, None] * np.asarray(first) + (1 - share[:, None]) * np.asarray(second)
 
 
-def _patches(size: int, random: np.random.Generator) -> np.ndarray:
+def _patches(size: int, rng: np.random.Generator) -> np.ndarray:
     """Smooth noise of unit variance, in patches about `size` pixels across."""
     frequency = np.hypot(np.fft.fftfreq(HEIGHT)[:, None], np.fft.rfftfreq(WIDTH))
-    noise = np.fft.rfft2(random.standard_normal((HEIGHT, WIDTH)))
+    noise = np.fft.rfft2(rng.standard_normal((HEIGHT, WIDTH)))
     field = np.fft.irfft2(noise / (1 + (frequency * size * 2) ** 3), (HEIGHT, WIDTH))
     return ((field - field.mean()) / field.std()).astype(np.float32)

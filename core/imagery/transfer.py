@@ -28,7 +28,8 @@ LONGEST_WAIT = 300  # that a server may ask for
 TIMEOUT = (15, 60)  # to connect, and between bytes
 MOST_BYTES = 64 * 2**20  # of one reply
 MOST_PIXELS = 25_000  # across a remote raster; a tile has 10,980
-READ_AHEAD = 2**14
+HEADER = 2**14  # bytes of the first request
+READ_AHEAD = 2**12  # of later ones; JPEG 2000 takes one for every tile before the wanted one
 _BUSY = (408, 425, 429, 500, 502, 503, 504)
 _CAUSES = (
     (requests.exceptions.ProxyError, "the proxy failed"),
@@ -133,6 +134,8 @@ class Client:
     def _once(self, url: str, method: str, **details: Any) -> tuple[requests.Response, bytes]:
         if not hasattr(self._local, "session"):
             self._local.session = requests.Session()
+            if not self.reaches("http://"):  # nor may a redirection
+                del self._local.session.adapters["http://"]
         body = bytearray()
         with self._local.session.request(
             method, url, stream=True, timeout=TIMEOUT, **details
@@ -187,7 +190,7 @@ class _Remote(FileContainer):
         self._client, self._url, self._access = client, url, access
         self._spans: list[tuple[int, bytes]] = []
         self.length = 0
-        self._fetch(0, READ_AHEAD)
+        self._fetch(0, HEADER)
 
     @contextmanager
     def checked(self) -> Iterator[None]:
@@ -224,7 +227,7 @@ class _Remote(FileContainer):
         if not first <= start < min(end, self.length) <= first + len(data):
             raise TransferError(f"{public(self._url)} sent less than was asked: run again.")
         # Headers and JPEG 2000's tile markers are small and read again; blocks are read once.
-        self._spans = [s for s in self._spans[-500:] if len(s[1]) <= READ_AHEAD] + [(first, data)]
+        self._spans = [s for s in self._spans[-500:] if len(s[1]) <= HEADER] + [(first, data)]
 
     def open(self, path: str, mode: str = "rb", **options: Any) -> "_Cursor":
         if not self.isfile(path):

@@ -24,8 +24,8 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
-    "/": lambda top, bottom: top / np.where(np.abs(bottom) < ZERO, np.nan, bottom),
-    "ratio": lambda top, bottom: top / np.where(bottom < ZERO, np.nan, bottom),
+    "/": lambda top, bottom: _divide(top, bottom, np.abs(bottom) < ZERO),
+    "ratio": lambda top, bottom: _divide(top, bottom, bottom < ZERO),
     "^": np.power,
     "abs": np.abs,
     "sqrt": np.sqrt,
@@ -72,7 +72,7 @@ class Variable:
         with np.errstate(all="ignore"):
             result = np.asarray(_evaluate(self.tree, values), np.float32)
         if self.limits:
-            return np.clip(result, *self.limits)
+            return np.clip(result, *self.limits, out=result)
         return np.where(np.isfinite(result), result, np.float32("nan"))
 
 
@@ -200,6 +200,13 @@ def _size(tree: Any) -> int:
     if isinstance(tree, tuple):
         return 1 + sum(map(_size, tree[1:]))
     return 1 + _size(tree.tree) if isinstance(tree, Variable) and tree.tree else 0
+
+
+def _divide(top: Any, bottom: Any, undefined: Any) -> np.ndarray:
+    result = np.asarray(top / bottom)
+    if undefined.any():
+        np.copyto(result, np.nan, where=undefined)
+    return result
 
 
 def _evaluate(tree: Any, values: Mapping[str, np.ndarray]) -> Any:

@@ -9,8 +9,9 @@ class Sample(Job):
     """Write a small simulated season to try things on.
 
     You get a folder of scenes, some of them cloudy, and parcels whose field 'declared' holds the
-    crop that was simulated. Nothing is downloaded. Results on it say nothing about accuracy on
-    real fields.
+    crop that was simulated. The field 'claimed' is the same but for five false claims, for
+    checking declarations. Nothing is downloaded, and results on the sample say nothing about
+    accuracy on real fields.
     """
 
     title = "Make a sample season"

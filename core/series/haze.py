@@ -13,7 +13,7 @@ NEEDS = ("B02", "B04", "B08", "B11", "NDVI")
 
 MIN_DATES = 5  # a shorter series cannot say what is usual for the parcel
 REACH = 45  # days; an observation farther away is no witness
-HAZE = 0.02  # reflectance: rise of blue beyond what the rise of red explains
+HAZE = 0.03  # reflectance: rise of blue beyond what the rise of red explains
 FAINT_HAZE = 0.008  # the same, which is enough when NDVI dips with it
 GLARE = 0.1  # red above both neighbours; without blue, it is cloud if infrared rises too
 DIP = 0.1  # NDVI below both neighbours

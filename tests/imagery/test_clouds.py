@@ -41,8 +41,8 @@ def test_the_margin_reaches_across_windows(loose, read):
 
 
 def test_without_a_mask_real_clouds_are_found_from_the_pixels(data, read):
-    files = [str(p) for p in data.glob("imagery/be-flanders-2018/scenes/2018*/*_B0[24]_*")]
-    masks = [str(p) for p in data.glob("imagery/be-flanders-2018/scenes/2018*/*_SCL_*")]
+    files = [str(p) for p in data.glob("imagery/be-flanders-2018/scenes/*/*_B0[24]_*")]
+    masks = [str(p) for p in data.glob("imagery/be-flanders-2018/scenes/*/*_SCL_*")]
     ours = np.array([f.sky for f in read(rasters=files)]) == CLOUD
     thick = np.array([f.sky for f in read(rasters=files + masks, mask_classes="8,9")]) == CLOUD
     clear_days = ~thick.any(axis=(1, 2))

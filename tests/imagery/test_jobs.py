@@ -154,6 +154,7 @@ def test_the_sample_is_a_cloudy_season_that_can_be_made_again(run, read, tmp_pat
     assert Path(min(Path(result["SCENES"]).iterdir())).read_bytes() == first
     layer, found = geopandas.read_file(result["PARCELS"]), read(result["SCENES"])
     assert layer.is_valid.all() and layer.declared.value_counts().min() >= 20
+    assert (layer.declared != layer.claimed).sum() == 5
     assert len(found) == 30 and all(len(f.values) == 10 for f in found)
     assert 0.05 < np.mean([f.sky == 1 for f in found]) < 0.3
 
