@@ -1,0 +1,89 @@
+# Everything that a target needs is installed under .env/, once.
+PYTHON ?= python3
+QGIS_VERSION ?= 3.44
+
+ENGINE := .env/engine
+BIN := $(ENGINE)/bin
+QGIS := .env/qgis-$(QGIS_VERSION)
+PIP := $(BIN)/python -I -m pip --disable-pip-version-check
+IN_QGIS := $(BIN)/python tools/in_qgis.py --qgis $(QGIS)
+MICROMAMBA := $(or $(shell command -v micromamba),.env/micromamba/bin/micromamba)
+
+.PHONY: help demo test test-engine test-qgis test-qgis-3.40 test-windows lint zip model bench \
+	docs pins check-pins
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
+
+demo: $(ENGINE)/.ready $(QGIS)/bin/qgis ## Classify the sample, or SCENES=... PARCELS=..., in QGIS
+	$(IN_QGIS) tools/demo.py demo "$$SCENES" "$$PARCELS"
+
+test: test-engine test-qgis ## Run every test
+
+test-engine: $(ENGINE)/.dev-ready ## Run the tests that need no QGIS
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q --ignore=tests/qgis $(ARGS)
+
+test-qgis: $(ENGINE)/.ready $(QGIS)/.test-ready ## Run tests/qgis inside the QGIS desktop
+	$(IN_QGIS) tools/pytest_in_qgis.py -q $(or $(ARGS),tests/qgis)
+
+test-qgis-3.40: ## The same on the oldest QGIS that we support
+	$(MAKE) test-qgis QGIS_VERSION=3.40
+
+test-windows: $(ENGINE)/.ready .env/windows/python.exe ## Set up and classify on Windows Python, under Wine
+	$(BIN)/python tools/on_windows.py .env/windows
+
+lint: $(ENGINE)/.dev-ready ## Run ruff on all code, and mypy on the plugin as it ships
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python tools/package.py stage build/plugin
+	cd build/plugin && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p parcelcrop
+
+zip: ## Write the plugin's ZIP in dist/
+	$(PYTHON) tools/package.py zip dist
+
+model: $(ENGINE)/.dev-ready ## Train the pretrained model again, from PARCELCROP_DATA
+	$(BIN)/python -P -m parcelcrop.models.recipe
+
+bench: $(ENGINE)/.dev-ready $(QGIS)/bin/qgis ## Run every benchmark
+	set -e; for file in $$(grep -l '__main__' benchmarks/*.py); do $(BIN)/python $$file; done
+
+docs: $(ENGINE)/.ready ## Write docs/algorithms.md from the jobs' declarations
+	$(BIN)/python tools/reference.py
+
+pins: $(ENGINE)/.dev-ready ## Write requirements/ from pyproject.toml (ARGS=--upgrade for the newest)
+	$(BIN)/python tools/pins.py write $(ARGS)
+
+check-pins: $(ENGINE)/.dev-ready ## Check that the pins resolve on every system and Python
+	$(BIN)/python tools/pins.py check
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else \
+		"ParcelCrop needs Python 3.11 to 3.14: name one, as in make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv $(ENGINE)
+
+$(ENGINE)/.ready: requirements/engine.txt | $(BIN)/python
+	$(PIP) install -q --only-binary=:all: --no-deps -r requirements/engine.txt
+	$(PIP) install -q --no-deps --editable .
+	touch $@
+
+$(ENGINE)/.dev-ready: $(ENGINE)/.ready requirements/dask.txt requirements/dev.txt requirements/torch.txt
+	$(PIP) install -q $(addprefix -r ,requirements/engine.txt $(filter %.txt,$^))
+	touch $@
+
+.env/micromamba/bin/micromamba: | $(BIN)/python
+	$(PIP) install -q --target .env/rattler py-rattler==0.30.0
+	PYTHONPATH=.env/rattler $(BIN)/python tools/get_micromamba.py .env/micromamba
+
+$(QGIS)/bin/qgis: | $(MICROMAMBA)
+	sed 's/qgis=.*/qgis=$(QGIS_VERSION)/' environment.yml > $(QGIS).yml
+	$(MICROMAMBA) create -q -y -p $(CURDIR)/$(QGIS) -f $(QGIS).yml
+
+# pytest, kept out of QGIS's own packages, and the wheels that the set-up's tests install.
+$(QGIS)/.test-ready: requirements/engine.txt | $(QGIS)/bin/qgis
+	$(QGIS)/bin/python -I -m pip install -q --upgrade --target $(QGIS)-pytest -c requirements/dev.txt pytest
+	rm -rf $(QGIS)-wheels
+	$(QGIS)/bin/python -I -m pip download -q --only-binary=:all: --no-deps -d $(QGIS)-wheels -r $<
+	touch $@
+
+.env/windows/python.exe: | $(MICROMAMBA)
+	$(MICROMAMBA) create -q -y -p $(CURDIR)/.env/windows --platform win-64 -c conda-forge python=3.12 pip

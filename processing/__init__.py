@@ -1,0 +1,1 @@
+"""The jobs as Processing algorithms. This side of the plugin computes nothing."""

@@ -1,0 +1,155 @@
+"""The one algorithm class: any job's declaration, run in the engine."""
+
+import html
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingParameterAuthConfig,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ..core.errors import ParcelCropError
+from ..core.files.paths import check_paths
+from ..core.jobs.download import Download
+from ..core.jobs.options import Job, Kind, Result
+from ..i18n import tr
+from . import messages, parameters, settings
+from .destinations import Destination
+from .sources import Source, raster_paths
+
+ICON = str(Path(__file__).resolve().parents[1] / "icon.svg")
+KEYS = "KEYS"
+
+
+class JobAlgorithm(QgsProcessingAlgorithm):
+    """Layers are looked at in `prepareAlgorithm`, the one step that runs on their thread."""
+
+    def __init__(self, job: type[Job]) -> None:
+        super().__init__()
+        self.job = job
+
+    def createInstance(self) -> "JobAlgorithm":
+        return JobAlgorithm(self.job)
+
+    def name(self) -> str:
+        return self.job.name()
+
+    def displayName(self) -> str:
+        return tr(self.job.title)
+
+    def group(self) -> str:
+        return tr(self.job.group.value)
+
+    def groupId(self) -> str:
+        return self.job.group.name.lower()
+
+    def icon(self) -> QIcon:
+        return QIcon(ICON)
+
+    def tags(self) -> list[str]:
+        return [self.name(), *tr("crop,parcel,field,agriculture,sentinel").split(",")]
+
+    def shortDescription(self) -> str:
+        return html.escape(self._paragraphs()[0], quote=False)
+
+    def shortHelpString(self) -> str:
+        """HTML, a paragraph a line."""
+        lines = [html.escape(text, quote=False) for text in self._paragraphs()]
+        if not settings.find_engine():
+            lines.insert(0, f"<b>{html.escape(settings.set_up_advice())}</b>")
+        return "\n".join(lines)
+
+    def _paragraphs(self) -> list[str]:
+        return [tr(" ".join(text.split())) for text in self.job.help().split("\n\n")]
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        options = self.job.options()
+        takes_rasters = any(option.kind is Kind.RASTERS for option in options)
+        for option in options:
+            self.addParameter(parameters.parameter(option, takes_rasters or self.job is Download))
+        for name, (kind, label) in self.job.results.items():
+            self.addOutput(parameters.output(name, kind, label))
+        if self.job is Download:
+            keys = QgsProcessingParameterAuthConfig(KEYS, tr("Copernicus keys"), optional=True)
+            keys.setHelp(tr("The access key as user name, and the secret key as password."))
+            keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
+            self.addParameter(keys)
+
+    def prepareAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        self._words = {option.flag: f"'{tr(option.label)}'" for option in self.job.options()}
+        with messages.as_processing_errors(self._words):
+            engine = settings.find_engine()
+            if engine is None:
+                raise ParcelCropError(settings.set_up_advice())
+            self._engine = engine
+            self._read(values, context)
+            self._environment = settings.proxy_variables() if self.job is Download else {}
+            if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):
+                self._environment |= settings.key_variables(keys)
+        return True
+
+    def _read(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
+        self._options: dict[str, Any] = {}
+        self._sources: dict[str, Source] = {}
+        self._destinations: dict[str, Destination] = {}
+        for option in self.job.options():
+            made = self.parameterDefinition(option.name.upper())
+            value = parameters.given(made, values, context)
+            if value is None:
+                continue
+            if option.kind.is_output:
+                self._destinations[made.name()] = Destination(option, made, value, context)
+                value = str(self._destinations[made.name()].target)
+            elif option.kind in (Kind.PARCELS, Kind.TABLE):
+                self._sources[option.name] = Source(option, made, value, context)
+                continue
+            elif option.kind is Kind.RASTERS:
+                value = raster_paths(value, context)
+            else:
+                value = parameters.plain_value(option, made, value, context)
+            self._options[option.name] = value
+
+    def processAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Result:
+        with messages.as_processing_errors(self._words):
+            for name, source in self._sources.items():
+                file = source.file(bool(self._options.get("id_field")), feedback.isCanceled)
+                self._options[name] = str(file)
+                if source.is_copied:
+                    self._words[str(file)] = source.name
+            self._protect_originals()
+            self._result = self._engine.run_job(
+                self.name(),
+                self._options,
+                messages.relay(feedback, self._words),
+                feedback.isCanceled,
+                self._environment,
+            )
+        return self._result
+
+    def _protect_originals(self) -> None:
+        """Refuse to replace a layer of which the engine is only shown a copy."""
+        targets = [destination.target.path.resolve() for destination in self._destinations.values()]
+        originals = {
+            name: source.original
+            for name, source in self._sources.items()
+            if source.is_copied and source.original and source.original.path.resolve() in targets
+        }
+        if originals:
+            unset = dict.fromkeys(option.name for option in self.job.options())
+            check_paths(self.job(**unset | self._options | originals))
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Result:
+        for name, destination in self._destinations.items():
+            destination.show(self._result.get(name), context)
+        return self._result

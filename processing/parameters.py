@@ -1,0 +1,132 @@
+"""A job's options as Processing parameters, and the plain ones' values."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qgis import core
+from qgis.core import Qgis, QgsProcessingContext, QgsProcessingParameters, QgsVariantUtils
+
+from ..core.jobs.options import Kind, Layer, Option
+from ..i18n import tr
+
+Parameter = core.QgsProcessingParameterDefinition
+
+
+def file_of(value: Any) -> Layer | None:
+    """The file that a value names, if it is one that the engine can be handed as it is."""
+    if not isinstance(value, str) or not value:
+        return None
+    layer = Layer.parse(value)
+    try:
+        return layer if layer.path.exists() and "|" not in (layer.name or "") else None
+    except OSError:  # a provider's address, too long to be a path
+        return None
+
+
+# QGIS checks a file by opening it, which is slow for long tables and hundreds of rasters, and
+# fails on formats that only the engine reads.
+class _Features(core.QgsProcessingParameterFeatureSource):
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return bool(file_of(value) or super().checkValueIsAcceptable(value, context))
+
+
+class _Rasters(core.QgsProcessingParameterMultipleLayers):
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        files = isinstance(value, list) and value and all(map(file_of, value))
+        return bool(files or super().checkValueIsAcceptable(value, context))
+
+
+def parameter(option: Option, needs_outlines: bool) -> Parameter:
+    """The option as a parameter. `needs_outlines` says that its job reads pixels."""
+    made = _make(option, option.name.upper(), tr(option.label), needs_outlines)
+    flags = made.flags()
+    if not option.required and option.default in (None, ()):
+        flags |= Qgis.ProcessingParameterFlag.Optional
+    elif not option.required:
+        listed = isinstance(option.default, tuple)
+        joined = ",".join(option.default) if listed else option.default
+        made.setDefaultValue(list(option.default) if listed and option.choices else joined)
+    if option.advanced:
+        flags |= Qgis.ProcessingParameterFlag.Advanced
+    made.setFlags(flags)
+    made.setHelp(tr(option.help))
+    if option.kind in (Kind.LAYER_OUTPUT, Kind.TABLE_OUTPUT):
+        made.setCreateByDefault(option.required)
+    return made
+
+
+def _make(option: Option, name: str, label: str, needs_outlines: bool) -> Parameter:
+    sources = Qgis.ProcessingSourceType
+    files = ";;".join(f"{suffix.upper()} files (*.{suffix})" for suffix in option.extensions)
+    match option.kind:
+        case Kind.NAMES | Kind.CHOICE if option.choices:
+            several = option.kind is Kind.NAMES
+            return core.QgsProcessingParameterEnum(
+                name, label, option.choices, allowMultiple=several, usesStaticStrings=True
+            )
+        case Kind.INTEGER | Kind.NUMBER:
+            types = Qgis.ProcessingNumberParameterType
+            kind = types.Integer if option.kind is Kind.INTEGER else types.Double
+            limits = {"minValue": option.minimum, "maxValue": option.maximum}
+            given = {key: limit for key, limit in limits.items() if limit is not None}
+            return core.QgsProcessingParameterNumber(name, label, kind, **given)
+        case Kind.SWITCH:
+            return core.QgsProcessingParameterBoolean(name, label)
+        case Kind.DATE:
+            date = Qgis.ProcessingDateTimeParameterDataType.Date
+            return core.QgsProcessingParameterDateTime(name, label, date)
+        case Kind.FIELD:
+            parent = option.parent.upper()
+            return core.QgsProcessingParameterField(name, label, parentLayerParameterName=parent)
+        case Kind.FILE:
+            return core.QgsProcessingParameterFile(name, label, fileFilter=files)
+        case Kind.FOLDER:
+            folder = Qgis.ProcessingFileParameterBehavior.Folder
+            return core.QgsProcessingParameterFile(name, label, folder)
+        case Kind.RASTERS:
+            return _Rasters(name, label, sources.Raster)
+        case Kind.PARCELS if needs_outlines:
+            return _Features(name, label, [sources.VectorAnyGeometry])
+        case Kind.PARCELS | Kind.TABLE:
+            return _Features(name, label, [sources.Vector])
+        case Kind.LAYER_OUTPUT:
+            return core.QgsProcessingParameterVectorDestination(name, label)
+        case Kind.TABLE_OUTPUT:
+            return core.QgsProcessingParameterVectorDestination(name, label, sources.Vector)
+        case Kind.FILE_OUTPUT:
+            return core.QgsProcessingParameterFileDestination(name, label, files)
+        case Kind.FOLDER_OUTPUT:
+            return core.QgsProcessingParameterFolderDestination(name, label)
+    return core.QgsProcessingParameterString(name, label)
+
+
+def output(name: str, kind: Kind, label: str) -> core.QgsProcessingOutputDefinition:
+    """A result that is no parameter, typed so that a model can pass it on."""
+    types = {
+        Kind.INTEGER: core.QgsProcessingOutputNumber,
+        Kind.NUMBER: core.QgsProcessingOutputNumber,
+        Kind.RASTERS: core.QgsProcessingOutputMultipleLayers,
+        Kind.LAYER_OUTPUT: core.QgsProcessingOutputVectorLayer,
+        Kind.TABLE_OUTPUT: core.QgsProcessingOutputVectorLayer,
+        Kind.FILE_OUTPUT: core.QgsProcessingOutputFile,
+        Kind.FOLDER_OUTPUT: core.QgsProcessingOutputFolder,
+    }
+    return types.get(kind, core.QgsProcessingOutputString)(name, tr(label))
+
+
+def given(made: Parameter, values: Mapping[str, Any], context: QgsProcessingContext) -> Any:
+    """What the user gave, with any expression worked out; None for nothing."""
+    value = values.get(made.name())
+    if isinstance(value, core.QgsProperty):
+        value = value.value(context.expressionContext())[0]
+    return None if value in ("", []) or QgsVariantUtils.isNull(value) else value
+
+
+def plain_value(option: Option, made: Parameter, value: Any, context: QgsProcessingContext) -> Any:
+    """A value as JSON holds it. The engine checks it, so a wrong one never becomes a default."""
+    if option.kind is Kind.DATE and not isinstance(value, str):
+        return QgsProcessingParameters.parameterAsDate(made, value, context).toString("yyyy-MM-dd")
+    if option.kind in (Kind.FILE, Kind.FOLDER):
+        return str(Path(QgsProcessingParameters.parameterAsFile(made, value, context)).absolute())
+    return value if isinstance(value, bool | int | float | list) else str(value)

@@ -1,0 +1,71 @@
+"""The toolbox's two entries: the algorithms, and example models that chain them."""
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingModelAlgorithm,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingProvider,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ..core import jobs
+from ..core.files.paths import DRIVERS, GEOMETRY_ONLY
+from ..i18n import tr
+from .algorithm import ICON, JobAlgorithm
+from .setup import SetupAlgorithm
+
+EXAMPLES = Path(__file__).with_name("examples")
+
+
+class Provider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "parcelcrop"
+
+    def name(self) -> str:
+        return "ParcelCrop"
+
+    def icon(self) -> QIcon:
+        return QIcon(ICON)
+
+    def loadAlgorithms(self) -> None:
+        for name in jobs.names():
+            self.addAlgorithm(JobAlgorithm(jobs.declaration(name)))
+        self.addAlgorithm(SetupAlgorithm())
+
+    def supportsNonFileBasedOutput(self) -> bool:
+        return False
+
+    def defaultVectorFileExtension(self, has_geometry: bool = True) -> str:
+        return "gpkg"
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return [suffix[1:] for suffix in DRIVERS]
+
+    def supportedOutputTableExtensions(self) -> list[str]:
+        return [suffix[1:] for suffix in DRIVERS if suffix not in GEOMETRY_ONLY]
+
+    def isSupportedOutputValue(self, value: Any, parameter: Any, context: Any) -> tuple[bool, str]:
+        """Leave a named output to the engine, which also takes a layer of a GeoPackage."""
+        named = isinstance(value, QgsProcessingOutputLayerDefinition) or value
+        return (True, "") if named else super().isSupportedOutputValue(value, parameter, context)
+
+
+class ExampleProvider(QgsProcessingProvider):
+    """Apart from `Provider`, since a model's algorithms must be registered before it loads."""
+
+    def id(self) -> str:
+        return "parcelcrop_examples"
+
+    def name(self) -> str:
+        return tr("ParcelCrop examples")
+
+    def icon(self) -> QIcon:
+        return QIcon(ICON)
+
+    def loadAlgorithms(self) -> None:
+        for path in sorted(EXAMPLES.glob("*.model3")):
+            model = QgsProcessingModelAlgorithm()
+            if model.fromFile(str(path)):
+                self.addAlgorithm(model)

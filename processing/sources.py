@@ -1,0 +1,192 @@
+"""Input layers as files for the engine: the layer's own where that is equivalent, or a copy."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsField,
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingParameters,
+    QgsProcessingUtils,
+    QgsProviderRegistry,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from ..core.errors import ParcelCropError
+from ..core.jobs.options import Kind, Layer, Option
+from ..i18n import tr
+from .engine.process import Cancelled
+from .parameters import Parameter, file_of
+
+ID = "parcel_id"
+# A Shapefile in any other encoding may be so by the user's choice, of which the file says nothing.
+_USUAL_ENCODINGS = ("", "system", "utf-8", "iso-8859-1", "cp1252", "windows-1252")
+
+
+def stored_in(layer: QgsMapLayer) -> Layer | None:
+    """The file behind a vector layer, if there is one."""
+    if layer.providerType() not in ("ogr", "delimitedtext"):
+        return None
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    path = Path(parts.get("path") or "")
+    return Layer(path.absolute(), parts.get("layerName") or None) if path.name else None
+
+
+def raster_paths(value: Any, context: QgsProcessingContext) -> list[str]:
+    """The sources of rasters given as files or as layers, in any nesting."""
+    if isinstance(value, list):
+        return [path for item in value for path in raster_paths(item, context)]
+    if isinstance(value, QgsProcessingOutputLayerDefinition):
+        value = value.sink.staticValue()
+    if isinstance(value, str) and not file_of(value):
+        raster = QgsProcessingUtils.LayerHint.Raster
+        value = QgsProcessingUtils.mapLayerFromString(value, context, False, raster) or value
+    if not isinstance(value, QgsMapLayer):
+        return [str(value)]
+    if value.providerType() != "gdal":
+        raise ParcelCropError(
+            tr("The layer {name} is not a raster file: export it as a GeoTIFF first.").format(
+                name=value.name()
+            )
+        )
+    return [value.source()]
+
+
+class Source:
+    """A vector input. It is made on the layer's thread; `file` may run on any."""
+
+    def __init__(
+        self, option: Option, made: Parameter, value: Any, context: QgsProcessingContext
+    ) -> None:
+        self.option = option
+        self.original = file_of(value)
+        self.name = str(self.original)
+        self._features = None
+        if self.original:
+            self.original = Layer(self.original.path.absolute(), self.original.name)
+            return
+        partial = isinstance(value, QgsProcessingFeatureSourceDefinition)
+        whole = value.source if partial else value
+        layer = QgsProcessingParameters.parameterAsVectorLayer(made, whole, context)
+        if layer is None or not layer.isValid():
+            shown = whole.staticValue() if partial else whole
+            raise ParcelCropError(
+                tr("{label}: {value} cannot be opened. Choose a layer or file that exists.").format(
+                    label=made.description(), value=layer.source() if layer else shown
+                )
+            )
+        self.original, self.name = stored_in(layer), layer.name()
+        partial = partial and bool(
+            value.selectedFeaturesOnly or value.featureLimit >= 0 or value.filterExpression
+        )
+        if partial or not (self.original and _is_as_stored(layer, self.original, option)):
+            self._features = QgsProcessingParameters.parameterAsSource(made, value, context)
+            self._fields, self._crs, self._type = layer.fields(), layer.crs(), layer.wkbType()
+            self._numbering = _numbering(layer)
+
+    @property
+    def is_copied(self) -> bool:
+        return self._features is not None
+
+    def file(self, has_id_field: bool, cancelled: Callable[[], bool]) -> Layer:
+        """Where the engine finds these features. Parcels keep the numbers of their whole layer."""
+        if self._features is None:
+            return Layer.parse(str(self.original))
+        skip_checks = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
+        features = []
+        for feature in self._features.getFeatures(QgsFeatureRequest(), skip_checks):
+            if cancelled():
+                raise Cancelled
+            features.append(feature)
+        names = [name.lower() for name in self._fields.names()]
+        if self.option.kind is Kind.PARCELS and not has_id_field and ID not in names:
+            self._fields.append(QgsField(ID, QMetaType.Type.LongLong))
+            number = self._numbering()
+            features.sort(key=lambda feature: number(feature.id()))
+            for feature in features:
+                feature.setAttributes([*feature.attributes(), number(feature.id())])
+        else:  # a selection comes in no order; unsaved features have falling ids below zero
+            features.sort(key=lambda feature: (feature.id() < 0, abs(feature.id())))
+        return self._write(features, names, cancelled)
+
+    def _write(
+        self, features: list[QgsFeature], names: list[str], cancelled: Callable[[], bool]
+    ) -> Layer:
+        path = QgsProcessingUtils.generateTempFilename(f"{self.option.name}.gpkg")
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        # A field of the user's called fid or geom stays an ordinary field.
+        padding = "_" * max(map(len, names), default=0)
+        options.layerOptions = [
+            f"FID=key{padding}",
+            f"GEOMETRY_NAME=geom{padding}",
+            "SPATIAL_INDEX=NO",
+        ]
+        writer = QgsVectorFileWriter.create(
+            path, self._fields, self._type, self._crs, QgsCoordinateTransformContext(), options
+        )
+        written = writer.hasError() == QgsVectorFileWriter.WriterError.NoError
+        for start in range(0, len(features), 2000):
+            if cancelled():
+                raise Cancelled
+            written = written and writer.addFeatures(features[start : start + 2000])
+        error = writer.errorMessage()
+        del writer  # only this closes the file
+        if not written:
+            raise ParcelCropError(
+                tr("The layer {name} could not be copied for the engine ({error}).").format(
+                    name=self.name, error=error
+                )
+            )
+        return Layer(Path(path))
+
+
+def _is_as_stored(layer: QgsVectorLayer, file: Layer, option: Option) -> bool:
+    """Whether reading the file gives just what QGIS shows."""
+    provider = layer.dataProvider()
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    if layer.providerType() == "delimitedtext":
+        plain = option.kind is Kind.TABLE
+    else:
+        plain = not any(value for key, value in parts.items() if key not in ("path", "layerName"))
+    return (
+        plain
+        and file.path.exists()
+        and not (layer.subsetString() or layer.isModified())
+        and layer.fields().names() == provider.fields().names()  # no join, no virtual field
+        and layer.crs() == provider.crs()
+        and (file.suffix != ".shp" or provider.encoding().lower() in _USUAL_ENCODINGS)
+    )
+
+
+def _numbering(layer: QgsVectorLayer) -> Callable[[], Callable[[int], int]]:
+    """A way, for any thread, to find each feature id's place in the whole saved layer, from 1."""
+    address, provider = layer.source(), layer.providerType()
+    unsaved = sorted(layer.editBuffer().addedFeatures(), reverse=True) if layer.isEditable() else []
+    in_memory = _all_ids(layer.clone()) if provider == "memory" else None
+
+    def find() -> Callable[[int], int]:
+        ids = in_memory
+        if ids is None:
+            options = QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
+            ids = _all_ids(QgsVectorLayer(address, "", provider, options))
+        return {fid: n for n, fid in enumerate([*ids, *unsaved], 1)}.__getitem__
+
+    return find
+
+
+def _all_ids(layer: QgsVectorLayer) -> list[int]:
+    """A throw-away layer's feature ids without its filter, in the order of its file."""
+    layer.setSubsetString("")
+    if layer.storageType() != "GeoJSON":
+        return sorted(layer.allFeatureIds())
+    return [feature.id() for feature in layer.getFeatures()]

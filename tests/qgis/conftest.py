@@ -1,0 +1,109 @@
+"""These tests run inside the QGIS desktop, on the unpacked ZIP: `make test-qgis`."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+if "qgis.core" in sys.modules:
+    from qgis import processing, utils
+    from qgis.core import QgsApplication, QgsProject
+else:
+    collect_ignore_glob = ["test_*.py"]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real reference data."""
+    if not os.environ.get("PARCELCROP_DATA"):
+        pytest.skip("PARCELCROP_DATA does not name the folder of reference data")
+    return Path(os.environ["PARCELCROP_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["PARCELCROP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def project(monkeypatch):
+    """An empty project. An exception in a Qt slot fails the test instead of opening a dialog."""
+    errors = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: errors.append(error))
+    yield QgsProject.instance()
+    for layer in QgsProject.instance().mapLayers().values():
+        if layer.isEditable():
+            layer.rollBack()
+    QgsProject.instance().clear()
+    if errors:
+        raise errors[0]
+
+
+@pytest.fixture(scope="session")
+def iface():
+    return utils.iface
+
+
+@pytest.fixture
+def plugin():
+    return utils.plugins["parcelcrop"]
+
+
+@pytest.fixture(scope="session")
+def wait():
+    """wait(condition) keeps the desktop alive until the condition holds."""
+
+    def wait(condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "Timed out"
+            QgsApplication.processEvents()
+            time.sleep(0.005)
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """The simulated season: {"SCENES": ..., "PARCELS": ...}. Leave its files as they are."""
+    made = processing.run("parcelcrop:sample", {"OUTPUT": str(tmp_path_factory.mktemp("sample"))})
+    return {name: made[name] for name in ("SCENES", "PARCELS")}
+
+
+@pytest.fixture(scope="session")
+def crop_map(sample, tmp_path_factory):
+    """The path of the sample's crop map. Copy it before changing it."""
+    output = tmp_path_factory.mktemp("map") / "crops.gpkg"
+    processing.run("parcelcrop:classify", {**sample, "OUTPUT": str(output)})
+    return output
+
+
+@pytest.fixture(scope="session")
+def rows():
+    """rows(address) is a GeoPackage layer as a list of dicts, read without QGIS."""
+
+    def rows(address):
+        path, _, name = str(address).partition("|layername=")
+        with closing(sqlite3.connect(path)) as database:
+            database.row_factory = sqlite3.Row
+            return list(map(dict, database.execute(f'SELECT * FROM "{name or Path(path).stem}"')))
+
+    return rows
+
+
+@pytest.fixture(scope="session")
+def qgis_process():
+    """qgis_process("parcelcrop:x", NAME=value) runs it in this profile, without a screen."""
+
+    def run(algorithm, **values):
+        command = [Path(sys.prefix, "bin", "qgis_process"), "run", algorithm, "--"]
+        command += [f"{name}={value}" for name, value in values.items()]
+        environment = {**os.environ, "QT_QPA_PLATFORM": "offscreen", "DISPLAY": ""}
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run

@@ -1,0 +1,1 @@
+"""Dialogs, docks and menu entries."""

@@ -1,0 +1,52 @@
+"""Running one of our algorithms as a background task, for a dialog or a menu entry."""
+
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+)
+from qgis.PyQt.QtCore import QTimer, pyqtSignal
+
+_running: set["Run"] = set()  # a task holds its context and feedback by bare pointers
+
+
+class Run(QgsProcessingFeedback):
+    """Connect the signals, which arrive on the receiver's thread, then call `start`."""
+
+    said = pyqtSignal(str)
+    ended = pyqtSignal(bool)
+
+    def __init__(self, algorithm: str, values: dict[str, Any]) -> None:
+        super().__init__(False)
+        self._algorithm, self._values = algorithm, values
+        self.error = ""
+        self.warnings: list[str] = []
+        self.results: dict[str, Any] = {}
+        self.context = QgsProcessingContext()
+        self.context.setProject(QgsProject.instance())
+
+    def start(self) -> None:
+        algorithm = QgsApplication.processingRegistry().algorithmById(self._algorithm)
+        task = QgsProcessingAlgRunnerTask(algorithm, self._values, self.context, self)
+        task.executed.connect(self._end)
+        _running.add(self)
+        QgsApplication.taskManager().addTask(task)
+
+    def pushInfo(self, info: str) -> None:
+        self.said.emit(info)
+
+    def pushWarning(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.said.emit(warning)
+
+    def reportError(self, error: str, fatalError: bool = False) -> None:
+        self.error = self.error or error
+
+    def _end(self, succeeded: bool, results: dict[str, Any]) -> None:
+        self.results = results
+        self.ended.emit(succeeded)
+        QTimer.singleShot(0, lambda: _running.discard(self))

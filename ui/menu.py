@@ -1,0 +1,130 @@
+"""Plugins > ParcelCrop."""
+
+import html
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qgis.core import Qgis, QgsProcessingUtils, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import QAction, QPushButton
+
+from ..i18n import tr
+from ..processing import settings
+from ..processing.algorithm import ICON
+from .background import Run
+from .setup_dialog import SetupDialog
+
+TITLE = "ParcelCrop"
+
+
+class Menu:
+    """The plugin's entries. Those that need the engine offer to set it up first."""
+
+    def __init__(self, iface: Any) -> None:
+        self.iface = iface
+        self.actions: list[QAction] = []
+        self.dialog: SetupDialog | None = None
+        self._notice: Any = None
+        self.classify = self.add(tr("Classify crops…"), lambda: self._with_engine(_open_classify))
+        self.classify.setIcon(QIcon(ICON))
+        iface.addToolBarIcon(self.classify)
+        self.sample = self.add(
+            tr("Open the sample, classified"), lambda: self._with_engine(self._make_sample)
+        )
+        self.setup = self.add(tr("Set up the engine…"), self.open_setup)
+        if not settings.find_engine():
+            self._invite()
+
+    def add(self, text: str, do: Callable[[], object]) -> QAction:
+        action = QAction(text, self.iface.mainWindow())
+        action.triggered.connect(lambda: do())
+        self.iface.addPluginToMenu(TITLE, action)
+        self.actions.append(action)
+        return action
+
+    def remove(self) -> None:
+        self._withdraw_notice()
+        self.iface.removeToolBarIcon(self.classify)
+        for action in self.actions:
+            self.iface.removePluginMenu(TITLE, action)
+            action.deleteLater()
+        if self.dialog:
+            self.dialog.reject()
+
+    def open_setup(self) -> SetupDialog:
+        if not (self.dialog and self.dialog.isVisible()):
+            self.dialog = SetupDialog(self.iface.mainWindow())
+            self.dialog.ready.connect(self._withdraw_notice)
+        self.dialog.show()
+        self.dialog.raise_()
+        return self.dialog
+
+    def _invite(self) -> None:
+        button = QPushButton(tr("Set up the engine…"))
+        button.clicked.connect(lambda: self.open_setup())
+        self._announce(tr("One step remains before the first map."), button)
+
+    def _announce(self, text: str, button: QPushButton | None = None) -> None:
+        self._withdraw_notice()
+        bar = self.iface.messageBar()
+        self._notice = bar.createMessage(TITLE, text)
+        if button:
+            self._notice.layout().addWidget(button)
+        bar.pushWidget(self._notice, Qgis.MessageLevel.Info, 0)
+
+    def _withdraw_notice(self) -> None:
+        if self._notice in self.iface.messageBar().items():
+            self.iface.messageBar().popWidget(self._notice)
+        self._notice = None
+
+    def _with_engine(self, do: Callable[[], None]) -> None:
+        if settings.find_engine():
+            do()
+        elif not (self.dialog and self.dialog.isVisible()):
+            dialog = self.open_setup()
+            dialog.ready.connect(dialog.accept)
+            dialog.ready.connect(do)
+
+    def _make_sample(self) -> None:
+        self.sample.setEnabled(False)
+        self._announce(tr("Simulating a season and classifying it…"))
+        folder = QgsProcessingUtils.generateTempFilename("sample")
+        self._run("parcelcrop:sample", {"OUTPUT": folder}, self._classify_sample)
+
+    def _classify_sample(self, sample: dict[str, Any]) -> None:
+        values = {name: sample[name] for name in ("SCENES", "PARCELS")}
+        output = str(Path(sample["OUTPUT"], "crops.gpkg"))
+        self._run("parcelcrop:classify", {**values, "OUTPUT": output}, self._show_sample)
+
+    def _show_sample(self, result: dict[str, Any]) -> None:
+        self._finish_sample()
+        layer = QgsVectorLayer(result["OUTPUT"], tr("Sample crop map (simulated)"))
+        QgsProject.instance().addMapLayer(layer)
+        self.iface.setActiveLayer(layer)
+        self.iface.zoomToActiveLayer()
+
+    def _finish_sample(self) -> None:
+        self._withdraw_notice()
+        self.sample.setEnabled(True)
+
+    def _run(
+        self, algorithm: str, values: dict[str, Any], then: Callable[[dict[str, Any]], None]
+    ) -> None:
+        run = Run(algorithm, values)
+
+        def end(succeeded: bool) -> None:
+            if succeeded:
+                then(run.results)
+            else:
+                self._finish_sample()
+                self.iface.messageBar().pushWarning(TITLE, html.escape(run.error))
+
+        run.ended.connect(end)
+        run.start()
+
+
+def _open_classify() -> None:
+    from qgis import processing
+
+    processing.execAlgorithmDialog("parcelcrop:classify")
