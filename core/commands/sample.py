@@ -13,6 +13,7 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.paths import scratch_beside
 from ..imagery import simulation
+from ..imagery.geotiffs import check_written
 from ..jobs.options import Result
 from ..jobs.sample import Sample
 
@@ -90,3 +91,4 @@ def _write(path: Path, numbers: np.ndarray, names: list[str]) -> None:
     ) as file:  # fmt: skip
         file.descriptions = names
         file.write(numbers)
+    check_written(path)

@@ -23,6 +23,7 @@ from ..files.parcels import LON_LAT, Parcels
 from ..files.paths import replacing
 from . import names
 from .extents import window_around
+from .geotiffs import check_written
 from .rasters import Grid, Reader, open_bands
 from .samples import part_of
 from .sources import Source
@@ -239,6 +240,8 @@ class Cutter:
                             part.height,
                         )
                         out.write(remote.read(part), 1, window=place)
+                out.close()
+                check_written(path)
         return True
 
 

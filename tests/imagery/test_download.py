@@ -392,3 +392,11 @@ def test_five_kilometres_cost_under_five_percent_of_a_tile(service, download, pa
     download(parcels=across_four_blocks, variables="B04")
     sent = sum(request.sent for request in fetched(service, "cogs"))
     assert 0.02 < sent / sum(map(len, files.values())) < 0.05
+
+
+def test_a_full_disk_leaves_no_scene_in_view(service, download, full_disk, tmp_path):
+    service.add(1)
+    with full_disk(), pytest.raises(ParcelCropError, match="disk has room"):
+        download()
+    assert [path.name for path in (tmp_path / "out").rglob("*.tif")] == ["SCL.tif"]
+    assert not list((tmp_path / "out").glob("[!.]*"))

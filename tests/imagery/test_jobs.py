@@ -164,3 +164,14 @@ def test_the_sample_never_replaces_a_users_parcels(parcels, run, tmp_path):
     with pytest.raises(ParcelCropError, match="not part of a sample"):
         run("sample", output=tmp_path)
     assert (tmp_path / "parcels.gpkg").read_bytes() == before
+
+
+def test_a_disk_that_fills_as_a_raster_closes_leaves_nothing(
+    loose, parcels, run, full_disk, tmp_path
+):
+    red = np.random.default_rng(0).integers(1, 900, (600, 600))
+    folder = loose("20210501", red, red + 3000, np.full((300, 300), 4))
+    layer = parcels((3000, 3000, 5900, 5900))
+    with full_disk(), pytest.raises(ParcelCropError, match="disk has room"):
+        run("indices", scenes=folder, parcels=layer, output=tmp_path / "out")
+    assert {path.name for path in tmp_path.iterdir()} == {"scenes", "parcels.gpkg"}
