@@ -77,8 +77,11 @@ def run(job: Check, feedback: Feedback) -> Result:
         job.output,
         verdict_style(),
         feedback,
-        series_at=job.series,
-        label_field=str(parcels.field(job.label_field).name),
+        {
+            "PARCELCROP_LABEL_FIELD": str(parcels.field(job.label_field).name),
+            "PARCELCROP_OK_THRESHOLD": str(judges.ok_threshold),
+        },
+        job.series,
     )
     report = job.report or job.output.path.with_name(f"{job.output.path.stem}_check.html")
     write_checks(verdicts, fields, parcels, job.false_alarms / 100, report)

@@ -40,7 +40,7 @@ CROPS = {
     "grassland": Term("#7fbf5f", "Grassland", "Prairie"),
     "winter_wheat": Term("#d9a441", "Winter wheat", "Blé d'hiver"),
     "winter_barley": Term("#a8682a", "Winter barley", "Orge d'hiver"),
-    "spring_cereal": Term("#ecd9a0", "Spring cereal", "Céréale de printemps"),
+    "spring_cereal": Term("#d2c47e", "Spring cereal", "Céréale de printemps"),
     "pulses": Term("#4fb8a5", "Pulses", "Protéagineux"),
     "rapeseed": Term("#f5ea2a", "Rapeseed", "Colza"),
     "maize": Term("#f07f1a", "Maize", "Maïs"),

@@ -28,6 +28,7 @@ from .predict import assess
 
 CORRECTED = "set_by_user"
 """Stands for the status, in totals, of a parcel that has a `crop_user`."""
+_NAMED = ("ok", "uncertain")  # the statuses with which a parcel is shown as its crop
 
 
 def write_crop_map(
@@ -49,10 +50,11 @@ def write_crop_map(
     if (held_out := held_out_classes(series, parcels, model)) is not None:
         fields["trained"] = held_out >= 0
         fields["crop_cv"] = Labels(list(model.classes), held_out).column()
-    reliable = set(fields["crop"][fields["status"] == "ok"].unique())
-    style = crop_style(model.classes, reliable, set(fields["status"].unique()))
+    shown = set(fields["crop"][fields["status"].isin(_NAMED)].unique())
+    style = crop_style(model.classes, shown, set(fields["status"].unique()))
+    metadata = {"PARCELCROP_OK_THRESHOLD": str(model.ok_threshold)}
     address = write_map(
-        series, parcels, fields, model.classes, output, style, feedback, tables, series_at
+        series, parcels, fields, model.classes, output, style, feedback, metadata, series_at, tables
     )
     summary = totals(fields, parcels.hectares)
     _log(summary, feedback)
@@ -67,11 +69,14 @@ def write_map(
     output: Layer,
     style: str,
     feedback: Feedback,
-    tables: Mapping[str, Rows] | None = None,
+    metadata: Mapping[str, str],
     series_at: Layer | None = None,
-    label_field: str | None = None,
+    tables: Mapping[str, Rows] | None = None,
 ) -> str:
-    """Add `crop_user` to `fields`, with the corrections made so far, and write the layer."""
+    """Add `crop_user` to `fields`, with the corrections made so far, and write the layer.
+
+    Its metadata, with `metadata` added, tells the parcel inspector how the map was made.
+    """
     season = listing(np.unique(harvest_year(np.asarray(series.origin))))
     corrections = earlier_corrections(parcels, output, season)
     # The parcels may themselves be a corrected map of this season.
@@ -84,14 +89,15 @@ def write_map(
         feedback.info(f"Your corrections in {FIELD} are kept: {kept:,}.")
     fields["pixels"] = fields["pixels"].round().astype("Int32")
     fields["n_obs"] = fields["n_obs"].astype("int32")
-    metadata = {
+    recorded = {
         SEASON_KEY: season,
+        "PARCELCROP_PERIOD": f"{series.date.min()}/{series.date.max()}" if len(series.date) else "",
         "PARCELCROP_CLASSES": json.dumps(list(classes), ensure_ascii=False),
         "PARCELCROP_SERIES": series_at and _relative(series_at, output),
         "PARCELCROP_ID_FIELD": parcels.id_field,
-        "PARCELCROP_LABEL_FIELD": label_field,
+        **metadata,
     }
-    stated = {key: value for key, value in metadata.items() if value}
+    stated = {key: value for key, value in recorded.items() if value}
     return write_parcels(parcels, fields, output, style, tables=tables, metadata=stated)
 
 
@@ -101,7 +107,7 @@ def totals(fields: pd.DataFrame, hectares: np.ndarray) -> pd.DataFrame:
     The crop is text, and empty for the parcels that are unfamiliar or were not assessed.
     """
     corrected = fields[FIELD].notna()
-    crop = fields["crop"].astype("string").where(fields["status"].isin(["ok", "uncertain"]))
+    crop = fields["crop"].astype("string").where(fields["status"].isin(_NAMED))
     parcels = pd.DataFrame(
         {
             "crop": crop.mask(corrected, fields[FIELD].astype("string")).fillna(""),

@@ -40,14 +40,15 @@ def spelling(label: object) -> str:
 def meanings(labels: Sequence[object], legend: Path | None = None) -> list[Meaning | None]:
     """The meaning of each of a field's distinct labels; None for one that no legend holds.
 
-    The user's `legend` comes first. Three-letter labels are read as RPG codes only when most of
-    them are: in a farm's own list POT is potato, not pumpkin.
+    The user's `legend` comes first. Labels are read as RPG codes only when most of those that
+    look like one are: in a farm's own list POT is potato, not pumpkin.
     """
     own = _read_own(legend) if legend else {}
     codes, names = _built_in()
     texts = [spelling(label) for label in labels]
-    short = [_loose(text) in codes for text in texts if len(text) == _CODE_LENGTH]
-    known = names | codes if sum(short) >= _MOSTLY * len(short) else names
+    shaped = [text for text in texts if len(text) == _CODE_LENGTH and text.isupper()] or texts
+    coded = sum(_loose(text) in codes for text in shaped) >= _MOSTLY * len(shaped)
+    known = names | codes if coded else names
     alike = {_loose(text): meaning for text, meaning in own.items()}
     return [own.get(text) or alike.get(_loose(text)) or known.get(_loose(text)) for text in texts]
 

@@ -68,11 +68,11 @@ def class_names(classes: Sequence[Label]) -> dict[Label, str]:
 
 
 def crop_style(
-    classes: Sequence[Label], reliable: Collection[Label], statuses: Collection[str]
+    classes: Sequence[Label], crops: Collection[Label], statuses: Collection[str]
 ) -> str:
     """QML in which only `ok` and corrected parcels have their crop's full colour.
 
-    The legend lists the `reliable` crops and the `statuses` that the map holds.
+    The legend lists the `crops` and the `statuses` that the map holds.
     """
     colour, name = colours(classes), class_names(classes)
 
@@ -89,7 +89,7 @@ def crop_style(
     rules = [
         Rule(name[label], f""""crop" = {literal(label)} AND {having("ok")}""", colour[label])
         for label in classes
-        if label in reliable
+        if label in crops
     ]
     rules += [
         Rule(
@@ -99,7 +99,7 @@ def crop_style(
             hatch="#6b6b6b",
             fill_by=by_crop("crop", 0.65),
         ),
-        Rule(STATUSES["unfamiliar"].english, having("unfamiliar"), "#ffffff", hatch="#b0308f"),
+        Rule(STATUSES["unfamiliar"].english, having("unfamiliar"), "#5f5f5f", hatch="#ffffff"),
     ]
     rules += [
         Rule(term.english, having(status), term.colour, "#8c8c8c")

@@ -1,0 +1,169 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from parcelcrop.core.errors import ParcelCropError
+from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.learn.classes import GROUP_OF
+from parcelcrop.core.learn.judging import judge
+
+
+@pytest.fixture
+def check(run, farm):
+    usual = {"label_field": "label", "output": farm.folder / "checked.gpkg"}
+    return lambda **more: run("check", **farm.files() | usual | more)
+
+
+@pytest.fixture
+def brittany(run, data, tmp_path):
+    """The real parcels, and a check of any of them. The pretrained model has seen this region."""
+    folder = data / "series" / "fr-brittany-2018"
+
+    def check(parcels, series=folder / "series.parquet", **more):
+        parcels.to_parquet(tmp_path / "parcels.parquet")
+        files = {"parcels": tmp_path / "parcels.parquet", "output": tmp_path / "checked.parquet"}
+        return run("check", series=series, label_field="crop", **files, **more)
+
+    return pd.read_parquet(folder / "parcels.parquet"), check
+
+
+def test_a_wrong_declaration_is_red_and_first_to_visit(farm, check):
+    farm.layer["label"] = farm.named(1, 5, 28)
+    farm.layer.loc[[0, 1], "label"] = [28, None]
+    outcome = check()
+    layer = outcome.layer()
+    assert list(layer["verdict"]) == ["red", "none"] + ["green"] * 58
+    assert (layer["crop"][0], layer["declared"][0]) == (1, 28)
+    assert layer["doubt"].idxmax() == 0
+    assert list(layer["reason"][:2]) == ["Declared 28, looks like 1.", "No crop is declared."]
+    assert outcome["RED"] == 1
+    assert "Declared 28, looks like 1." in Path(outcome["REPORT"]).read_text(encoding="utf-8")
+
+
+def test_weak_evidence_is_at_most_yellow(farm, check):
+    farm.layer.loc[[0, 3, 6, 9], "label"] = "late"
+    parcel = farm.rows["parcel_id"]
+    farm.rows["narrow"] = parcel == 1
+    farm.rows.loc[parcel == 4, "pixels"] = 9
+    farm.rows = farm.rows[(parcel != 7) | (farm.rows["date"] < "2021-05-15")]
+    layer = check().layer().loc[[0, 3, 6, 9]]
+    assert list(layer["verdict"]) == ["yellow", "yellow", "yellow", "red"]
+    for reason, cause in zip(layer["reason"], ["narrow", "10 pixels", "season"], strict=False):
+        assert cause in reason
+
+
+def test_a_strip_that_lost_its_buffer_cannot_be_red(run, tmp_path):
+    import geopandas
+    import shapely
+
+    sample = run("sample", output=tmp_path / "sample")
+    parcels = geopandas.read_file(sample["PARCELS"])
+    strip, whole = parcels[parcels["declared"] == "maize"].area.nlargest(2).index
+    parcels.loc[[strip, whole], "declared"] = "rapeseed"
+    shape = parcels.geometry[strip]
+    x, y = shape.centroid.x // 10 * 10 + 5, shape.centroid.y
+    parcels.loc[strip, "geometry"] = shapely.box(x - 4, y - 60, x + 4, y + 60)
+    parcels.to_file(files := tmp_path / "parcels.gpkg")
+    series = run("extract", scenes=sample["SCENES"], parcels=files, output=tmp_path / "s.parquet")
+    options = {"label_field": "declared", "output": tmp_path / "checked.gpkg"}
+    layer = run("check", series=series["OUTPUT"], parcels=files, **options).layer()
+    assert list(layer["verdict"][[strip, whole]]) == ["yellow", "red"]
+    assert layer["pixels"][strip] >= 10
+    assert "narrow" in layer["reason"][strip]
+
+
+def test_crops_that_look_alike_are_never_red(make_farm, run, tmp_path):
+    farm = make_farm(tmp_path, count=240)
+    twin = (farm.crop == 0) & (np.random.default_rng(0).random(240) < 0.3)
+    farm.layer.loc[twin, "label"] = "twin"
+    outcome = run("check", **farm.files(), label_field="label", output=tmp_path / "c.gpkg")
+    assert outcome["RED"] == 0
+    assert outcome["YELLOW"] > 5
+    assert "twin and early" in Path(outcome["REPORT"]).read_text(encoding="utf-8")
+
+
+def test_a_parcels_own_label_has_no_effect_on_its_judge():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(90, 30)).astype(np.float32)
+    allowed = np.eye(3, dtype=bool)[rng.integers(3, size=90)]
+    rest = np.ones(90, bool), np.zeros((90, 3), np.float32), np.arange(90), Feedback()
+    before = judge(points, allowed, *rest)
+    allowed[0] = np.roll(allowed[0], 1)
+    after = judge(points, allowed, *rest)
+    assert list(before[0]) == list(after[0])
+    assert not np.allclose(before, after)
+
+
+def test_a_model_that_learnt_these_declarations_is_refused(run, farm, check):
+    options = {"label_field": "label", "method": "transfer", "output": farm.folder / "m.onnx"}
+    with pytest.raises(ParcelCropError, match="trained on 60 of these"):
+        check(model=run("train", **farm.files(), **options)["OUTPUT"])
+
+
+def test_a_few_parcels_of_unknown_crops_are_refused_with_the_remedy(farm, check):
+    farm.layer = farm.layer[:12]
+    with pytest.raises(ParcelCropError, match="early, late, mid.*--legend"):
+        check()
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 0.15])
+def test_the_threshold_holds_whatever_the_share_of_wrong_declarations(brittany, share):
+    parcels, check = brittany
+    rng, truth = np.random.default_rng(0), parcels["crop"].copy()
+    swapped = rng.random(len(parcels)) < share
+    crops = set(truth)
+    parcels.loc[swapped, "crop"] = [rng.choice(sorted(crops - {c})) for c in truth[swapped]]
+    outcome = check(parcels)
+    red = outcome.layer()["verdict"] == "red"
+    between = truth.map(GROUP_OF) != parcels["crop"].map(GROUP_OF)
+    assert red[between].sum() >= 0.95 * between.sum()
+    assert red[~swapped].mean() <= 0.01
+    assert outcome["FALSE_REDS"] == pytest.approx(red[~swapped].sum(), abs=10)
+
+
+def test_a_lower_share_of_false_alarms_flags_fewer(brittany):
+    parcels, check = brittany
+    assert check(parcels, false_alarms=0.05)["RED"] < check(parcels, false_alarms=5)["RED"]
+
+
+def test_triticale_fallow_and_rare_crops_are_never_red(brittany):
+    parcels, check = brittany
+    parcels = parcels[::3].reset_index(drop=True)
+    changes = {
+        "TTH": parcels.index[parcels["crop"] == "winter_wheat"][:40],
+        "J6S": parcels.index[::20],
+        "saffron": [1, 301, 601],
+        "sunflower": parcels.index[parcels["crop"] == "rapeseed"][1:4],
+    }
+    for label, rows in changes.items():
+        parcels.loc[rows, "crop"] = label
+    layer = check(parcels).layer().set_index("crop_in")
+    assert (layer.loc["TTH", "verdict"] == "green").mean() > 0.9
+    assert "red" not in set(layer.loc[list(changes), "verdict"])
+    assert set(layer.loc[["J6S", "saffron"], "reason"]) == {
+        "Not checked: J6S (Fallow) has no look of its own.",
+        "Not checked: the model does not know saffron, and under 10 usable parcels here "
+        "declare it.",
+    }
+
+
+def test_a_single_farm_leans_on_the_pretrained_model(brittany):
+    parcels, check = brittany
+    parcels = parcels.groupby("crop").head(2).reset_index(drop=True)
+    wrong = parcels.index[parcels["crop"] == "maize"][0]
+    parcels.loc[wrong, "crop"] = "BTH"
+    layer = check(parcels).layer()
+    assert list(layer.index[layer["verdict"] == "red"]) == [wrong]
+    assert layer["crop"][wrong] == "maize"
+    assert list(check(parcels.loc[[wrong]]).layer()["verdict"]) == ["red"]
+
+
+def test_nothing_is_red_in_early_spring(brittany, data, tmp_path):
+    parcels, check = brittany
+    series = pd.read_parquet(data / "series" / "fr-brittany-2018" / "series.parquet")
+    series[pd.to_datetime(series["date"]) < "2018-05-10"].to_parquet(tmp_path / "spring.parquet")
+    parcels.loc[::20, "crop"] = "rapeseed"
+    outcome = check(parcels, tmp_path / "spring.parquet")
+    assert outcome["RED"] == 0
+    assert outcome["YELLOW"] > 50

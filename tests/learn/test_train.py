@@ -1,0 +1,197 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from parcelcrop.core.errors import ParcelCropError
+from parcelcrop.core.jobs.train import METHODS as OFFERED
+from parcelcrop.core.learn import fitting
+from parcelcrop.core.learn.methods import METHODS, Head, Lesson
+from parcelcrop.core.learn.model import load_model
+from parcelcrop.core.learn.transfer import adopt
+from parcelcrop.core.learn.validation import assign_folds, blend_weights, ok_threshold
+from scipy.special import softmax
+
+
+@pytest.fixture
+def train(run, farm):
+    usual = {"label_field": "label", "method": "least-squares", "output": farm.folder / "m.onnx"}
+    return lambda **more: run("train", **farm.files() | usual | more)
+
+
+@pytest.fixture
+def predict(run, farm):
+    def predict(on=farm):
+        output = on.folder / "map.gpkg"
+        return run("predict", **on.files(), model=farm.folder / "m.onnx", output=output).layer()
+
+    return predict
+
+
+@pytest.mark.parametrize("method", OFFERED)
+def test_each_method_predicts_another_year_on_other_dates(farm, make_farm, train, predict, method):
+    if method in fitting.NETWORKS:
+        pytest.importorskip("torch")
+    outcome = train(method=method, folds=2, steps=60)
+    assert outcome["ACCURACY"] > 0.9
+    assert Path(outcome["REPORT"]).parent == farm.folder
+    later = predict(make_farm(farm.folder / "later", year=2024, step=9, seed=2))
+    assert (later["crop"] == later["label"]).mean() > 0.9
+    assert not later["trained"].any()
+
+
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("method", METHODS)
+def test_each_methods_graph_separates_what_it_was_taught(method, classes):
+    rng = np.random.default_rng(0)
+    labels = np.arange(160) % classes
+    points = (rng.normal(size=(160, 12)) + 5 * np.eye(12)[labels]).astype(np.float32)
+    head = METHODS[method](Lesson(points[:80], labels[:80], 8, points[:0]))
+    logits = Head(head.graft).logits(points[80:])
+    assert (logits.argmax(axis=1) == labels[80:]).mean() > 0.9
+    np.testing.assert_allclose(logits, head.logits(points[80:]), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "names", [(1, 5, 28), ("BTH", "Maïs", "d'hiver"), ("01", "1", "001"), (0.5, 1.5, 2.0)]
+)
+def test_labels_come_back_in_their_own_type(farm, train, predict, names):
+    truth = farm.named(*names)
+    farm.layer["label"] = truth.copy()
+    farm.layer.loc[:5, "label"] = None
+    farm.layer.loc[6, "label"] = rare = names[0] * 9
+    outcome = train()
+    assert f"does not learn them: {rare} (1)" in outcome.log
+    assert [type(name) for name in load_model(outcome["OUTPUT"]).classes] == [type(names[0])] * 3
+    layer = predict()
+    assert list(layer["crop"]) == list(truth)
+    assert list(layer["trained"]) == [False] * 7 + [True] * 53
+
+
+def test_a_legend_or_the_register_codes_merge_labels(run, farm, train, predict):
+    farm.layer["label"] = np.tile(["BTH", "TTH", "MIS", "BDH", "TTH", "MIE"], 10)
+    model = load_model(train(merge_codes=True)["OUTPUT"])
+    assert dict(zip(model.classes, model.groups, strict=True)) == {
+        "Winter triticale": "winter_cereal",
+        "maize": "summer_crop",
+        "winter_wheat": "winter_cereal",
+    }
+    legend = farm.folder / "legend.csv"
+    legend.write_text("code,crop\nBTH,straw\nBDH,straw\nTTH,straw\nMIS,corn\nMIE,corn\n")
+    outcome = train(legend=legend, validation=farm.folder / "held.gpkg")
+    assert set(predict()["crop"]) == {"straw", "corn"}
+    options = {"label_field": "label", "legend": legend, "output": farm.folder / "r.html"}
+    assert run("evaluate", parcels=outcome["VALIDATION"], **options)["ACCURACY"] == 1
+
+
+def test_small_and_unseen_parcels_are_not_trained_on(farm, train):
+    farm.rows = farm.rows[farm.rows["parcel_id"] != 1]
+    farm.rows.loc[farm.rows["parcel_id"].isin([2, 3]), "pixels"] = 9
+    outcome = train(validation=farm.folder / "held.gpkg")
+    assert "2 too small (under 10 pixels), 1 no imagery" in outcome.log
+    assert list(outcome.layer("VALIDATION")["parcel_id"]) == list(range(4, 61))
+
+
+def test_too_few_classes_leave_no_output(farm, train):
+    farm.layer["label"] = ["rye"] * 59 + ["oats"]
+    with pytest.raises(ParcelCropError, match="two classes.*oats: 1, rye: 59"):
+        train()
+    assert not list(farm.folder.glob("m*"))
+
+
+def test_random_labels_get_chance_accuracy_and_no_confidence(farm, train, predict):
+    farm.layer["label"] = np.random.default_rng(1).permutation(farm.layer["label"])
+    outcome = train(method="auto", folds=3, validation=farm.folder / "held.gpkg")
+    held = outcome.layer("VALIDATION")
+    assert outcome["ACCURACY"] == (held["crop"] == held["reference"]).mean() < 0.55
+    assert "ok" not in set(held["status"])
+    assert (predict()["status"] == "ok").mean() < 0.1
+
+
+def test_a_fold_is_predicted_without_its_own_parcels(farm, train, monkeypatch):
+    taught, tested = [], []
+
+    def spy(lesson):
+        head = METHODS["knn"](lesson)
+        seen = {row.tobytes() for row in (*lesson.features, *lesson.unlabelled)}
+        taught.append(len(seen))
+
+        def logits(rows):
+            tested.extend(row.tobytes() in seen for row in rows)
+            return head.logits(rows)
+
+        return Head(head.graft, logits)
+
+    monkeypatch.setitem(METHODS, "transfer", spy)
+    farm.layer.loc[30:, "label"] = None
+    train(method="transfer")
+    assert tested == [False] * 30
+    assert max(taught) == 60
+
+
+def test_neighbours_share_a_fold():
+    rng = np.random.default_rng(0)
+    village = np.repeat(np.arange(60), 10)
+    positions = rng.uniform((1, 45), (2, 46), (60, 2))[village] + rng.normal(0, 1e-5, (600, 2))
+    folds, side = assign_folds(village % 3, positions, 5, 0)
+    assert pd.Series(folds).groupby(village).nunique().max() == 1
+    assert side >= 4
+    assert np.bincount(folds).min() > 60
+
+
+def test_filled_rows_change_nothing(farm, train):
+    plain = train(validation=farm.folder / "a.gpkg").layer("VALIDATION")
+    invented = farm.rows.assign(date=farm.rows["date"] + pd.Timedelta(days=3), B08=0.9, filled=True)
+    farm.rows = pd.concat([farm.rows.assign(filled=False), invented])
+    filled = train(validation=farm.folder / "b.gpkg").layer("VALIDATION")
+    pd.testing.assert_frame_equal(plain, filled)
+
+
+def test_a_transfer_model_needs_its_bands_and_doubts_a_short_season(farm, train, predict):
+    train(method="transfer")
+    whole = predict()
+    farm.rows = farm.rows[farm.rows["date"] < "2021-06-01"]
+    short = predict()
+    assert (short["confidence"] < whole["confidence"]).all()
+    assert "ok" not in set(short["status"])
+    farm.rows = farm.rows.drop(columns="B08")
+    with pytest.raises(ParcelCropError, match="needs B08"):
+        predict()
+
+
+def test_auto_does_without_the_pretrained_model_where_it_cannot_read_the_series(farm, train):
+    farm.rows = farm.rows.drop(columns="B04")
+    outcome = train(method="auto", folds=2)
+    assert outcome["ACCURACY"] > 0.9
+    assert "pretrained model is not used" in outcome.log
+    with pytest.raises(ParcelCropError, match="needs NDVI"):
+        train(method="transfer")
+
+
+def test_a_network_without_pytorch_says_what_to_do(train, monkeypatch):
+    monkeypatch.setattr(fitting, "find_spec", lambda name: None)
+    with pytest.raises(ParcelCropError, match="needs PyTorch.*set-up"):
+        train(method="lstm")
+    assert train(method="transfer")["ACCURACY"] > 0.9
+
+
+def test_unlabelled_parcels_of_another_crop_are_not_adopted():
+    rng = np.random.default_rng(0)
+    crop = np.arange(300) % 3
+    points = (rng.normal(size=(300, 20)) + 12 * np.eye(20)[crop]).astype(np.float32)
+    labelled = np.flatnonzero(crop < 2)[:10]
+    found, labels, _ = adopt(points[labelled], crop[labelled], points[15:])
+    assert len(found) > 100
+    assert list(found[:, :3].argmax(axis=1)) == list(labels)
+
+
+def test_a_blend_follows_the_better_method_and_is_calibrated():
+    rng = np.random.default_rng(0)
+    true, noise = rng.normal(0, 2, (2, 4000, 4))
+    labels = (true + rng.gumbel(size=true.shape)).argmax(axis=1)
+    weights = blend_weights(np.stack([noise, 3 * true]), labels, np.array([0.8, 0.2]))
+    assert weights == pytest.approx([0, 1 / 3], abs=0.03)
+    overconfident = softmax(1.6 * true, axis=1)
+    reliable = overconfident.max(axis=1) >= ok_threshold(overconfident, labels)
+    assert (true.argmax(axis=1) == labels)[reliable].mean() > 0.945
