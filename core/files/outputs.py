@@ -48,7 +48,7 @@ def write_parcels(
 
     `new_fields` has a row per parcel, in order; NaN is written as NULL. An input field that has
     the name of a new one is kept as `<name>_in`, unless it is listed in `replace`.
-    `style` is QML. Each of `tables` goes to `companion(output, key)`.
+    `style` is QML. Each of `tables` goes to `geopackage.companion(output, key)`.
     `metadata` is stored with a GeoPackage layer.
     """
     table = _merge(parcels, _reader(new_fields).read_all(), replace)
@@ -61,16 +61,9 @@ def write_parcels(
         elif style and features and output.suffix not in (".csv", ".xlsx"):
             path.with_suffix(".qml").write_text(style, encoding="utf-8")
         for key, rows in (tables or {}).items():
-            beside = companion(output, key)
+            beside = geopackage.companion(output, key)
             _write(_reader(rows), path.with_name(beside.path.name), beside.title)
     return address(output, spatial=parcels.has_geometry)
-
-
-def companion(output: Layer, key: str) -> Layer:
-    """Where a table that belongs to a layer is kept: in its GeoPackage, or in one beside it."""
-    if output.suffix == ".gpkg":
-        return Layer(output.path, f"{output.title}_{key}")
-    return Layer(output.path.with_name(f"{output.path.stem}_{key}.gpkg"))
 
 
 def address(output: Layer, spatial: bool = False) -> str:
