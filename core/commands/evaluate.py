@@ -106,12 +106,12 @@ def _figures(found: Evaluation) -> Result:
         "ACCURACY": found.crops.accuracy,
         "KAPPA": found.crops.kappa,
         "MACRO_F1": found.crops.macro_f1,
-        "ACCURACY_AREA": found.area and found.area.accuracy,
-        "ACCURACY_OK": found.ok and found.ok.accuracy,
-        "ACCURACY_GROUP": found.groups and found.groups.accuracy,
+        "ACCURACY_AREA": found.area.accuracy if found.area else math.nan,
+        "ACCURACY_OK": found.ok.accuracy if found.ok else math.nan,
+        "ACCURACY_GROUP": found.groups.accuracy if found.groups else math.nan,
         "NOT_ASSESSED": found.not_assessed,
     }
-    return {key: None if v is None or math.isnan(v) else v for key, v in figures.items()}
+    return {key: None if math.isnan(v) else v for key, v in figures.items()}
 
 
 def _matrix(crops: Confusion) -> pd.DataFrame:

@@ -58,9 +58,15 @@ def decide(
     """
     basis = labels.spread(declared.basis, "blank")
     allowed = np.vstack([declared.allowed, np.zeros(len(declared.classes), bool)])[labels.number]
-    judged = (facts["status"] == "ok").to_numpy() & allowed.any(axis=1)
     support, best = (probabilities * allowed).sum(axis=1), probabilities.argmax(axis=1)
     rows, claim = np.arange(len(best)), allowed.argmax(axis=1)
+    first, last = facts["first_day"], facts["last_day"]
+    # A parcel seen for less of the season than the others cannot be compared with them, and bare
+    # soil in spring confirms no summer crop.
+    unseen = (first > _MAY) | (last < min(last.median() - _BEHIND, _JULY))
+    unseen |= np.isin(declared.groups, _SOWN_IN_SPRING)[claim] & (last < _MAY) & (support >= 0.5)
+    status = facts["status"].mask(unseen & (facts["status"] == "ok"), "unseen").to_numpy(str)
+    judged = (status == "ok") & allowed.any(axis=1)
     in_use = allowed[judged & (basis == "crop")].any(axis=0)
 
     # Every test is made for every crop that a parcel might have declared, [parcels, classes].
@@ -71,7 +77,7 @@ def decide(
         "few": ~(local | (taught & ~facts[["strange"]].to_numpy(bool))),
         "small": facts[["pixels"]].to_numpy(float, na_value=np.nan) < TRAINING_PIXELS,
         "narrow": facts[["narrow"]].to_numpy(bool),
-        "season": _too_short(facts, best, declared),
+        "season": last.to_numpy()[:, None] < _days_needed(declared)[best],
         "alike": alike.T[best],
     }
     plausible = probabilities @ alike.T.astype(np.float32)
@@ -93,7 +99,7 @@ def decide(
     red = judged & ~green & (cause == "")
     verdict = np.select([red, green, judged], ["red", "green", "yellow"], "none")
 
-    unjudged = np.where(allowed.any(axis=1), facts["status"].to_numpy(str), basis)
+    unjudged = np.where(allowed.any(axis=1), status, basis)
     cases = pd.DataFrame(
         {
             "label": labels.number,
@@ -140,15 +146,13 @@ def _look_alikes(probabilities: np.ndarray, declared: Declarations) -> np.ndarra
     return np.asarray(confused | cousins | np.eye(len(groups), dtype=bool))
 
 
-def _too_short(facts: pd.DataFrame, best: np.ndarray, declared: Declarations) -> np.ndarray:
-    """bool[parcels, classes]: the images end before that crop differs from the likeliest one."""
+def _days_needed(declared: Declarations) -> np.ndarray:
+    """int[classes, classes]: the day of season by which two crops have come to differ."""
     groups = np.array(declared.groups, str)
     late = np.isin(groups, _SOWN_IN_SPRING)
     needed = np.where((groups[:, None] == groups) | (late[:, None] & late), _JUNE, _MAY)
     needed[np.ix_(*[groups == "summer_crop"] * 2)] = _JULY
-    first, last = facts["first_day"], facts["last_day"]
-    patchy = (first > _MAY) | (last < min(last.median() - _BEHIND, _JULY))
-    return np.asarray((last.to_numpy()[:, None] < needed[best]) | patchy.to_numpy()[:, None])
+    return needed
 
 
 def _threshold(
@@ -187,6 +191,8 @@ def _reasons(cases: pd.DataFrame, declared: Declarations) -> np.ndarray:
                 f"Not checked: the model does not know {claim}, and under {LEARNT} usable "
                 "parcels here declare it."
             )
+        if cause == "unseen":
+            return "Not checked: the images do not cover enough of the season."
         if verdict == "none":
             return f"Not checked: {STATUSES[cause].english.lower()}."
         if declared.allowed[label, best]:

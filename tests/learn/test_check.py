@@ -41,14 +41,14 @@ def test_a_wrong_declaration_is_red_and_first_to_visit(farm, check):
     assert "Declared 28, looks like 1." in Path(outcome["REPORT"]).read_text(encoding="utf-8")
 
 
-def test_weak_evidence_is_at_most_yellow(farm, check):
+def test_weak_evidence_is_never_red(farm, check):
     farm.layer.loc[[0, 3, 6, 9], "label"] = "late"
     parcel = farm.rows["parcel_id"]
     farm.rows["narrow"] = parcel == 1
     farm.rows.loc[parcel == 4, "pixels"] = 9
     farm.rows = farm.rows[(parcel != 7) | (farm.rows["date"] < "2021-05-15")]
     layer = check().layer().loc[[0, 3, 6, 9]]
-    assert list(layer["verdict"]) == ["yellow", "yellow", "yellow", "red"]
+    assert list(layer["verdict"]) == ["yellow", "yellow", "none", "red"]
     for reason, cause in zip(layer["reason"], ["narrow", "10 pixels", "season"], strict=False):
         assert cause in reason
 
@@ -167,3 +167,4 @@ def test_nothing_is_red_in_early_spring(brittany, data, tmp_path):
     outcome = check(parcels, tmp_path / "spring.parquet")
     assert outcome["RED"] == 0
     assert outcome["YELLOW"] > 50
+    assert "green" not in set(outcome.layer().query("declared == 'maize'")["verdict"])
