@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..feedback import Feedback
-from ..files.outputs import companion
+from ..files.geopackage import companion
 from ..files.parcels import read_parcels
 from ..imagery.catalog import find_scenes
 from ..imagery.variables import parse_variables, variable

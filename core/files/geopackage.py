@@ -39,6 +39,13 @@ def layers(path: Path) -> dict[str, bool]:
     return {name: bool(spatial) for name, spatial in rows if name != STYLES}
 
 
+def companion(output: Layer, key: str) -> Layer:
+    """Where a table that belongs to a layer is kept: in its GeoPackage, or in one beside it."""
+    if output.suffix == ".gpkg":
+        return Layer(output.path, f"{output.title}_{key}")
+    return Layer(output.path.with_name(f"{output.path.stem}_{key}.gpkg"))
+
+
 def likely(layer: Layer, found: dict[str, bool], spatial: bool) -> list[str]:
     """Which of a file's layers a path without a layer name means: one, unless it is ambiguous."""
     fitting = [name for name in found if found[name] == spatial] or list(found)
