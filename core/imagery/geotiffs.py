@@ -12,5 +12,5 @@ def check_written(path: Path) -> None:
     """
     with path.open("ab") as file:
         size = file.tell()
-        file.write(os.urandom(2**16))
+        file.write(os.urandom(2**13))
     os.truncate(path, size)
