@@ -25,6 +25,7 @@ class Menu:
         self.iface = iface
         self.actions: list[QAction] = []
         self.dialog: SetupDialog | None = None
+        self.inspector: Any = None
         self._notice: Any = None
         self.classify = self.add(tr("Classify crops…"), lambda: self._with_engine(_open_classify))
         self.classify.setIcon(QIcon(ICON))
@@ -32,6 +33,9 @@ class Menu:
         self.sample = self.add(
             tr("Open the sample, classified"), lambda: self._with_engine(self._make_sample)
         )
+        self.inspect = self.add(tr("Parcel inspector"), self.open_inspector)
+        self.inspect.setIcon(QIcon(str(Path(__file__).with_name("inspector") / "icon.svg")))
+        iface.addToolBarIcon(self.inspect)
         self.setup = self.add(tr("Set up the engine…"), self.open_setup)
         if not settings.find_engine():
             self._invite()
@@ -46,11 +50,20 @@ class Menu:
     def remove(self) -> None:
         self._withdraw_notice()
         self.iface.removeToolBarIcon(self.classify)
+        self.iface.removeToolBarIcon(self.inspect)
+        if self.inspector:
+            self.inspector.remove()
         for action in self.actions:
             self.iface.removePluginMenu(TITLE, action)
             action.deleteLater()
         if self.dialog:
             self.dialog.reject()
+
+    def open_inspector(self) -> None:
+        from .inspector.dock import Inspector
+
+        self.inspector = self.inspector or Inspector(self.iface)
+        self.inspector.open()
 
     def open_setup(self) -> SetupDialog:
         if not (self.dialog and self.dialog.isVisible()):

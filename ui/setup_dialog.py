@@ -4,12 +4,11 @@ import os
 
 from qgis.core import QgsSettings
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget
-from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QDialog,
     QDialogButtonBox,
-    QLabel,
     QPlainTextEdit,
     QProgressBar,
     QVBoxLayout,
@@ -20,14 +19,7 @@ from ..i18n import tr
 from ..processing import settings, setup
 from ..processing.engine import client, packages
 from .background import Run
-
-
-def _text(text: str = "") -> QLabel:
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setWordWrap(True)
-    return label
+from .labels import plain_label
 
 
 class SetupDialog(QDialog):
@@ -41,10 +33,7 @@ class SetupDialog(QDialog):
         self.setMinimumWidth(560)
         self._run: Run | None = None
         self.extras = {part: QCheckBox(label) for part, label in setup.extras().items()}
-        self.status, self.progress = _text(), QProgressBar()
-        font = self.status.font()
-        font.setBold(True)
-        self.status.setFont(font)
+        self.status, self.progress = plain_label(bold=True), QProgressBar()
         self.details = QPlainTextEdit(readOnly=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         self.close_button = buttons.button(QDialogButtonBox.StandardButton.Close)
@@ -52,7 +41,7 @@ class SetupDialog(QDialog):
         self._advanced = self._advanced_box()
 
         layout = QVBoxLayout(self)
-        for widget in (_text(setup.purpose()), *self.extras.values(), self._advanced):
+        for widget in (plain_label(setup.purpose()), *self.extras.values(), self._advanced):
             layout.addWidget(widget)
         layout.addStretch()
         for widget in (self.status, self.progress, self.details, buttons):
@@ -72,9 +61,11 @@ class SetupDialog(QDialog):
         self.python.setFilePath(settings.named_python())
         box = QgsCollapsibleGroupBoxBasic(tr("Advanced"))
         layout = QVBoxLayout(box)
-        layout.addWidget(_text(tr("Folder of wheels to install from, instead of downloading")))
+        layout.addWidget(
+            plain_label(tr("Folder of wheels to install from, instead of downloading"))
+        )
         layout.addWidget(self.wheels)
-        layout.addWidget(_text(tr("Or a Python of your own that has the packages already")))
+        layout.addWidget(plain_label(tr("Or a Python of your own that has the packages already")))
         layout.addWidget(self.python)
         if os.environ.get(settings.PYTHON_VARIABLE):
             self.python.setReadOnly(True)

@@ -1,0 +1,101 @@
+"""The likeliest crops and the declared one, each a click away from being the parcel's crop."""
+
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QProgressBar, QPushButton, QWidget
+
+from ...i18n import tr
+from ..labels import plain_label
+from .cropmap import USER, CropMap, Label, Parcel
+from .wording import crop_name, percent
+
+_DECODED = ("declared", "decl_crop")  # fields that hold crops in the model's terms
+
+
+class Row:
+    """One crop on offer."""
+
+    def __init__(self) -> None:
+        self.crop: Label | None = None
+        self.name, self.bar, self.share = plain_label(), QProgressBar(), plain_label()
+        self.button = QPushButton()
+        self.share.setWordWrap(False)
+        self.bar.setTextVisible(False)
+        self.bar.setFixedSize(4 * self.bar.fontMetrics().height(), 10)
+        self.widgets = (self.name, self.bar, self.share, self.button)
+
+    def offer(self, crop: Label | None, name: str, share: float | None, action: str) -> None:
+        """Without an action, the crop is only shown."""
+        self.crop = crop
+        self.name.setText(name)
+        self.button.setText(action)
+        self.bar.setValue(round(100 * (share or 0)))
+        self.share.setText("" if share is None else percent(share))
+        shown = (True, share is not None, True, bool(action))
+        for widget, visible in zip(self.widgets, shown, strict=True):
+            widget.setVisible(visible and crop is not None)
+
+
+class Choices(QWidget):
+    chosen = pyqtSignal(object)  # a crop, or None to withdraw the decision
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = [Row(), Row(), Row()]
+        self.other, self.decision = QComboBox(), plain_label(bold=True)
+        self.other.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.other.setMaxVisibleItems(20)
+        self.clear = QPushButton(tr("Clear"))
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setColumnStretch(0, 1)
+        for number, row in enumerate(self.rows):
+            for column, widget in enumerate(row.widgets):
+                layout.addWidget(widget, number, column)
+            # Rows keep their place, so that a button stays under the pointer from parcel to parcel.
+            layout.setRowMinimumHeight(number, self.clear.sizeHint().height())
+            row.button.clicked.connect(lambda _, row=row: self.chosen.emit(row.crop))
+        layout.addWidget(self.other, 3, 0, 1, 3)
+        layout.addWidget(self.clear, 3, 3)
+        layout.addWidget(self.decision, 4, 0, 1, 4)
+        # Scrolling the dock must not choose a crop on the way.
+        self.other.wheelEvent = lambda event: event.ignore()
+        self.other.activated.connect(self._choose_other)
+        self.clear.clicked.connect(lambda: self.chosen.emit(None))
+
+    def show_parcel(self, crop_map: CropMap, parcel: Parcel) -> None:
+        declared = parcel[crop_map.declared_field]
+
+        def offer(row: Row, crop: Label | None, share: float | None, action: str) -> None:
+            marked = tr("{crop} (declared)") if str(crop) == str(declared) else "{crop}"
+            name = "" if crop is None else marked.format(crop=crop_name(crop))
+            row.offer(crop, name, share, action)
+
+        first, second = parcel["crop"], parcel["crop_2"]
+        offer(self.rows[0], first, parcel["confidence"], tr("Confirm"))
+        offer(self.rows[1], second, parcel["conf_2"], tr("Choose"))
+        if declared is None or str(declared) in (str(first), str(second)):
+            offer(self.rows[2], None, None, "")
+        else:
+            # A register's raw code in crop_user would be a second name for one of the classes.
+            known = crop_map.declared_field in _DECODED or declared in crop_map.classes
+            fits = known and crop_map.stored(declared) is not None
+            checked = crop_map.declared_field == "declared" and parcel["doubt"] is not None
+            share = 1 - parcel["doubt"] if checked else None
+            offer(self.rows[2], declared, share, tr("Choose") if fits else "")
+
+        self.other.clear()
+        self.other.addItem(tr("Choose another crop…"))
+        for crop in sorted(crop_map.classes, key=crop_name):
+            self.other.addItem(crop_name(crop), crop)
+        decided = parcel[USER]
+        self.decision.setText(
+            "" if decided is None else tr("Set by you: {crop}").format(crop=crop_name(decided))
+        )
+        self.decision.setVisible(decided is not None)
+        self.clear.setEnabled(decided is not None)
+
+    def _choose_other(self, index: int) -> None:
+        if index:
+            self.chosen.emit(self.other.itemData(index))

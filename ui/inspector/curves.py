@@ -1,0 +1,59 @@
+"""A parcel's values over time, and the range that several parcels span."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+FEWEST = 3  # parcels that make a range
+_SHARES = (0.1, 0.5, 0.9)
+
+
+@dataclass
+class Curve:
+    """Values on rising days, as `date.toordinal` counts them. `filled` holds the estimated days."""
+
+    days: list[int] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    filled: set[int] = field(default_factory=set)
+
+    def observed(self) -> "Curve":
+        kept = [n for n, day in enumerate(self.days) if day not in self.filled]
+        return Curve([self.days[n] for n in kept], [self.values[n] for n in kept])
+
+    def at(self, day: int) -> float | None:
+        """On the straight line between two values; None before the first and after the last."""
+        after = bisect_left(self.days, day)
+        if after == len(self.days) or day < self.days[0]:
+            return None
+        if self.days[after] == day:
+            return self.values[after]
+        share = (self.days[after] - day) / (self.days[after] - self.days[after - 1])
+        return self.values[after] + share * (self.values[after - 1] - self.values[after])
+
+
+@dataclass(frozen=True)
+class Range:
+    """On each day, the median of the parcels and the limits that hold eight in ten of them."""
+
+    days: Sequence[int] = ()
+    low: Sequence[float] = ()
+    middle: Sequence[float] = ()
+    high: Sequence[float] = ()
+
+    @classmethod
+    def of(cls, curves: Sequence[Curve]) -> "Range":
+        """From observations alone, over the days that at least half of the parcels span."""
+        seen = [curve for curve in map(Curve.observed, curves) if curve.days]
+        rows = []
+        for day in sorted({day for curve in seen for day in curve.days}):
+            values = sorted(value for curve in seen if (value := curve.at(day)) is not None)
+            if len(values) >= max(FEWEST, len(seen) / 2):
+                rows.append((day, *(_quantile(values, share) for share in _SHARES)))
+        return cls(*zip(*rows, strict=True))
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    place = share * (len(ordered) - 1)
+    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return below + (above - below) * (place % 1)

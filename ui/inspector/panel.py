@@ -1,0 +1,121 @@
+"""The inspector's widgets, from top to bottom."""
+
+from qgis.core import QgsApplication
+from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFieldComboBox, QgsFileWidget
+from qgis.PyQt.QtCore import QLocale, Qt
+from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ...i18n import tr
+from ..labels import plain_label
+from . import wording
+from .choices import Choices
+from .cropmap import CropMap, Parcel
+from .review import Review
+from .season import SeasonView
+
+
+class Panel(QScrollArea):
+    """The buttons that are pressed again and again come first, so that they never move."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pick = QToolButton(checkable=True, toolTip=tr("Pick a parcel on the map"))
+        self.pick.setIcon(QgsApplication.getThemeIcon("/mActionIdentify.svg"))
+        self.previous, self.next = QPushButton(tr("Previous")), QPushButton(tr("Next doubtful"))
+        self.next.setToolTip(tr("Go through the doubtful parcels, worst first"))
+        self.progress, self.hint = plain_label(), plain_label()
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.title, self.status, self.reason = plain_label(bold=True), plain_label(), plain_label()
+        self.status.setWordWrap(False)
+        self.choices, self.season = Choices(), SeasonView()
+        self.undo, self.save = QPushButton(tr("Undo")), QPushButton(tr("Save edits"))
+        self.series, self.declared = QgsFileWidget(), QgsFieldComboBox()
+        self.declared.setAllowEmptyFieldName(True)
+        self.declared.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+        self.details = QWidget()
+        details = QVBoxLayout(self.details)
+        details.setContentsMargins(0, 0, 0, 0)
+        details.addLayout(_row(self.title, self.status, stretched=self.title))
+        details.addWidget(self.choices)
+        details.addWidget(self.reason)
+        details.addWidget(self.season, 1)
+        self.sources = QgsCollapsibleGroupBoxBasic(tr("Sources"))
+        sources = QFormLayout(self.sources)
+        sources.addRow(tr("Series table"), self.series)
+        sources.addRow(tr("Declared crop"), self.declared)
+
+        self.setWidget(QWidget())
+        layout = QVBoxLayout(self.widget())
+        layout.addLayout(_row(self.pick, self.previous, self.next, stretched=self.next))
+        layout.addWidget(self.progress)
+        layout.addWidget(self.details, 1)
+        layout.addWidget(self.hint, 1)
+        layout.addLayout(_row(self.undo, self.save, stretched=self.save))
+        layout.addWidget(self.sources)
+        self.sources.setCollapsed(True)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setMinimumWidth(54 * self.fontMetrics().averageCharWidth())
+
+    def show_sources(self, crop_map: CropMap) -> None:
+        source = crop_map.series
+        self.series.blockSignals(True)
+        self.series.setFilePath(str(source or ""))
+        self.series.blockSignals(False)
+        self.declared.setFields(fields := crop_map.layer.fields())
+        index = fields.lookupField(crop_map.declared_field)
+        self.declared.setField(fields[index].name() if index >= 0 else "")
+
+    def show_state(self, crop_map: CropMap | None, parcel: Parcel | None, review: Review) -> None:
+        self.details.setVisible(parcel is not None)
+        self.hint.setVisible(parcel is None)
+        self.sources.setEnabled(crop_map is not None)
+        self.next.setEnabled(review.left > 0)
+        self.previous.setEnabled(review.previous() is not None)
+        self.undo.setEnabled(bool(crop_map and crop_map.layer.undoStack().canUndo()))
+        self.save.setEnabled(bool(crop_map and crop_map.layer.isModified()))
+        if not crop_map:
+            self.progress.clear()
+            self.hint.setText(tr("Click a crop map in the Layers panel."))
+            return
+        self.hint.setText(tr("Click a parcel on the map, or go through the doubtful ones."))
+        progress = tr("{layer}: {left} of {count} doubtful parcels left")
+        left, count = (QLocale().toString(number) for number in (review.left, len(review.order)))
+        self.progress.setText(progress.format(layer=crop_map.layer.name(), left=left, count=count))
+        if parcel:
+            self._show_parcel(crop_map, parcel)
+
+    def _show_parcel(self, crop_map: CropMap, parcel: Parcel) -> None:
+        term = wording.headline(parcel, crop_map)
+        self.title.setText(tr("Parcel {id}").format(id=parcel["parcel_id"]))
+        self.status.setText(term.english)
+        self.status.setStyleSheet(
+            f"background: {term.colour}; color: {_ink_on(term.colour)}; "
+            "border-radius: 3px; padding: 2px 6px"
+        )
+        self.reason.setText(wording.reason(parcel, crop_map))
+        self.choices.show_parcel(crop_map, parcel)
+
+
+def _row(*widgets: QWidget, stretched: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget, int(widget is stretched))
+    return row
+
+
+def _ink_on(colour: str) -> str:
+    red, green, blue, _ = QColor(colour).getRgbF()
+    return "black" if 0.21 * red**2.2 + 0.72 * green**2.2 + 0.07 * blue**2.2 > 0.18 else "white"

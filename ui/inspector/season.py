@@ -1,0 +1,147 @@
+"""The part of the inspector that draws a parcel's season, or says why it cannot."""
+
+from typing import Any
+
+from qgis.core import QgsProcessingUtils
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from ...core.errors import ParcelCropError
+from ...core.jobs.options import Layer
+from ...i18n import tr
+from ..background import Run
+from ..labels import plain_label
+from .chart import Band, Chart
+from .cropmap import CropMap, Label, Parcel
+from .curves import FEWEST, Curve, Range
+from .neighbours import Neighbours
+from .series import ForeignSeries, SeriesTable
+from .wording import crop_name, evidence
+
+_RIVAL = 0.05  # probability from which the second choice is worth drawing
+
+
+class SeasonView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.evidence, self.variable, self.chart = plain_label(), QComboBox(), Chart()
+        self.message, self.copy = plain_label(), QPushButton(tr("Make the copy"))
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.variable.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self._shown: tuple[CropMap, Neighbours, Parcel] | None = None
+        self._copies: dict[Any, Layer] = {}
+        self._run: Run | None = None
+
+        top, layout = QHBoxLayout(), QVBoxLayout(self)
+        top.addWidget(self.evidence, 1)
+        top.addWidget(self.variable)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(top)
+        layout.addWidget(self.chart, 1)
+        layout.addWidget(self.message, 1)
+        layout.addWidget(self.copy)
+        self.variable.activated.connect(self._draw)
+        self.copy.clicked.connect(self._start_copy)
+
+    def show_parcel(self, crop_map: CropMap, neighbours: Neighbours, parcel: Parcel) -> None:
+        self._shown = crop_map, neighbours, parcel
+        self.evidence.setText(evidence(parcel))
+        self._draw()
+
+    def forget(self) -> None:
+        self._shown = None
+
+    def _draw(self) -> None:
+        problem = None
+        try:
+            if self._shown:
+                self._draw_curves(*self._shown)
+        except ParcelCropError as error:
+            problem = error
+        self._say(str(problem or ""), isinstance(problem, ForeignSeries))
+
+    def _say(self, message: str, offer_copy: bool = False) -> None:
+        self.message.setText(message)
+        self.message.setVisible(bool(message))
+        self.chart.setVisible(not message)
+        self.variable.setVisible(not message)
+        self.copy.setVisible(offer_copy)
+        self.copy.setEnabled(not self._run)
+
+    def _draw_curves(self, crop_map: CropMap, neighbours: Neighbours, parcel: Parcel) -> None:
+        if not (source := crop_map.series):
+            raise ParcelCropError(
+                tr("This map does not say where its series is. Choose it under Sources.")
+            )
+        table = SeriesTable(self._copies.get(_version(crop_map), source), crop_map.period)
+        position = table.position(parcel["parcel_id"])
+        if position and not crop_map.lies_at(parcel, *position):
+            raise ParcelCropError(
+                tr(
+                    "In the series {name}, this id belongs to a parcel elsewhere. Under Sources, "
+                    "choose the series that this map was made from."
+                ).format(name=source.path.name)
+            )
+        variable = self.variable.currentText()
+        self.variable.clear()
+        self.variable.addItems(list(table.variables))
+        self.variable.setCurrentText(variable)
+        if not (variable := self.variable.currentText()):
+            self.chart.show_curves(Curve(), [], "")
+            return
+        bands = []
+        for name, ids in _compared(crop_map, neighbours, parcel):
+            curves = [curve for curve in table.curves(ids, variable) if curve.days]
+            caption = tr("{name}: {count} nearby")
+            if len(curves) < FEWEST:
+                caption = tr("{name}: too few nearby")
+            bands.append(Band(caption.format(name=name, count=len(curves)), Range.of(curves)))
+        self.chart.show_curves(table.curves([parcel["parcel_id"]], variable)[0], bands, variable)
+
+    def _start_copy(self) -> None:
+        """`impute` reads a table in any form, and writes it in ours."""
+        if not self._shown:
+            return
+        crop_map = self._shown[0]
+        version, target = _version(crop_map), QgsProcessingUtils.generateTempFilename("series.gpkg")
+        values = {"SERIES": str(crop_map.series), "METHOD": "linear", "OUTPUT": target}
+        self._run = run = Run("parcelcrop:impute", {**values, "SEASON": crop_map.season})
+
+        def end(succeeded: bool) -> None:
+            self._run = None
+            if succeeded:
+                self._copies[version] = Layer.parse(target)
+                self._draw()
+            else:
+                self._say(run.error, offer_copy=True)
+
+        run.ended.connect(end)
+        self._say(tr("Copying the series…"))
+        run.start()
+
+
+def _version(crop_map: CropMap) -> Any:
+    """What tells one state of a map's series from another."""
+    source = crop_map.series
+    exists = source and source.path.is_file()
+    return source, crop_map.season, source and exists and source.path.stat().st_mtime_ns
+
+
+def _compared(
+    crop_map: CropMap, neighbours: Neighbours, parcel: Parcel
+) -> list[tuple[str, list[Any]]]:
+    """The predicted crop, then the declared one or, if that is the same, the second choice."""
+
+    def classified(crop: Label) -> tuple[str, list[Any]]:
+        ids, reliable = neighbours.classified(parcel, crop)
+        name = "{crop}" if reliable else tr("{crop} (uncertain)")
+        return name.format(crop=crop_name(crop)), ids
+
+    crop, declared = parcel["crop"], parcel[crop_map.declared_field]
+    found = [] if crop is None else [classified(crop)]
+    if declared is not None and str(declared) != str(crop):
+        name = tr("{crop} (declared)").format(crop=crop_name(declared))
+        found.append((name, neighbours.declaring(parcel, declared)))
+    elif (parcel["conf_2"] or 0) >= _RIVAL:
+        found.append(classified(parcel["crop_2"]))
+    return found

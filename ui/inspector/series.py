@@ -1,0 +1,109 @@
+"""The series table behind a map: a few parcels at a time, through its index."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ...core.errors import ParcelCropError
+from ...core.files import geopackage
+from ...core.jobs.options import Layer
+from ...i18n import tr
+from .curves import Curve
+from .storage import query, quoted
+
+_CENTRAL = re.compile(r"(?i)_(median|mean)$")
+_NOT_DRAWN = re.compile(r"(?i)parcel_(id|lon|lat)|.*_(se|filled)")
+_BAND = re.compile(r"B(?=\d$)")
+_OURS = {"parcel_id", "date", "status"}
+
+
+class ForeignSeries(ParcelCropError):
+    """A table that only the engine can read rightly, and can copy into one that is ours."""
+
+
+class SeriesTable:
+    """A GeoPackage table as the engine writes it. No file stays open between two calls."""
+
+    def __init__(self, source: Layer, period: tuple[str, str]) -> None:
+        """`period` is the first and last ISO date to read."""
+        if not source.path.is_file():
+            raise ParcelCropError(
+                tr(
+                    "The series of this map is no longer at {path}. Choose it under Sources."
+                ).format(path=source.path)
+            )
+        found = geopackage.layers(source.path) if source.suffix == ".gpkg" else {}
+        names = [source.name] if source.name else geopackage.likely(source, found, False)
+        if found and (len(names) > 1 or names[0] not in found):
+            raise ParcelCropError(
+                tr(
+                    "{path} holds {names}: under Sources, end its path with |layername= and the "
+                    "name of the series."
+                ).format(path=source.path.name, names=", ".join(found))
+            )
+        self.path, self._period = source.path, period
+        self._table = quoted(names[0]) if found else ""
+        about = query(self.path, f"PRAGMA table_info({self._table})") if found else []
+        self._types = {name: kind for _, name, kind, *_ in about}
+        if not (self._types.keys() >= _OURS and self._types["date"] == "DATE"):
+            raise ForeignSeries(
+                tr(
+                    "The inspector cannot read the series {name} as it is. The engine can make a "
+                    "temporary copy that it reads."
+                ).format(name=source.path.name)
+            )
+        self.variables = self._variables()
+
+    def _variables(self) -> dict[str, str]:
+        """The SQL for each variable, NDVI first."""
+        found: dict[str, str] = {}
+        for column in sorted(self._types, key=lambda name: name.lower().endswith("_mean")):
+            if self._types[column] in ("FLOAT", "REAL") and not _NOT_DRAWN.fullmatch(column):
+                name = _BAND.sub("B0", _CENTRAL.sub("", column).upper())
+                marks = f"{column}_filled"
+                value = quoted(column)
+                if marks in self._types:
+                    value = f"(CASE WHEN {quoted(marks)} THEN NULL ELSE {value} END)"
+                found.setdefault(name, value)
+        red, infrared = found.get("B04"), found.get("B08") or found.get("B8A")
+        if red and infrared:
+            found.setdefault("NDVI", f"({infrared} - {red}) / ({infrared} + {red})")
+        return dict(sorted(found.items(), key=lambda item: item[0] != "NDVI"))
+
+    def curves(self, ids: Sequence[Any], variable: str) -> list[Curve]:
+        """One for each id, empty for a parcel that has no value."""
+        filled = "filled" if "filled" in self._types else "0"
+        found = {_key(parcel): Curve() for parcel in ids}
+        rows = self._select(
+            f"parcel_id, date, {self.variables[variable]}, {filled}",
+            list(found),
+            "AND date BETWEEN ? AND ? ORDER BY date",
+            *self._period,
+        )
+        for parcel, date, value, is_filled in rows:
+            # SQLite also finds the number 7 for the text 007, which is another parcel.
+            if value is not None and (curve := found.get(_key(parcel))) is not None:
+                curve.days.append(datetime.date.fromisoformat(date).toordinal())
+                curve.values.append(value)
+                if is_filled:
+                    curve.filled.add(curve.days[-1])
+        return [found[_key(parcel)] for parcel in ids]
+
+    def position(self, parcel: Any) -> tuple[float, float] | None:
+        """The longitude and latitude at which the parcel of that id was measured, if known."""
+        if "parcel_lon" not in self._types:
+            return None
+        rows = self._select("parcel_lon, parcel_lat", [_key(parcel)], "LIMIT 1")
+        return rows[0] if rows and None not in rows[0] else None
+
+    def _select(self, columns: str, ids: list[str], rest: str, *values: str) -> list[Any]:
+        marks = ",".join("?" * len(ids))
+        # Names are quoted and values are bound.
+        text = f"SELECT {columns} FROM {self._table} WHERE parcel_id IN ({marks}) {rest}"  # nosec
+        return query(self.path, text, *ids, *values)
+
+
+def _key(parcel: Any) -> str:
+    """An id as text, so that 7, 7.0 and "7" meet."""
+    return str(int(parcel) if isinstance(parcel, float) and parcel.is_integer() else parcel).strip()
