@@ -22,7 +22,7 @@ class Token(Access):
 
     def __init__(self, client: Client, url: str) -> None:
         self._client, self._url = client, url
-        self._token = ""  # nosec B105: none yet
+        self._token = ""  # nosec B105
         self._lock = threading.Lock()
 
     def __call__(self, request: PreparedRequest) -> PreparedRequest:

@@ -133,8 +133,8 @@ class Sheet:
     def _create(self, variable: Variable) -> Any:
         scene, grid = self.scenes[0], part_of(self._grid, self.clip.window)
         file = rasterio.open(
-            self.paths[variable], "w", "GTiff", grid.width, grid.height, 1, grid.crs, grid.transform,
-            "float32", np.nan, sparse_ok=True, bigtiff="if_safer", **CREATION,
+            self.paths[variable], "w", "GTiff", grid.width, grid.height, 1, grid.crs,
+            grid.transform, "float32", np.nan, sparse_ok=True, bigtiff="if_safer", **CREATION,
         )  # fmt: skip
         file.descriptions = (variable.name,)
         file.update_tags(DATE=str(scene.date), FORMULA=variable.formula, SCENE=scene.name)

@@ -1,6 +1,6 @@
 """QGIS styles for index rasters. A variable has the same colours on every date."""
 
-from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: only writes
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
 import numpy as np
 
