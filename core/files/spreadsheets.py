@@ -64,17 +64,23 @@ def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
 
 
 def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
-    """The header's position and names: the first row that is about as full as those below."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    """The header's position and names: the first row that spans the columns in use below it.
+
+    The first column needs no heading, since pandas and R write their row numbers there.
+    """
+    filled = [{n for n, cell in enumerate(row) if cell.strip()} for row in rows]
     if not any(filled):
         raise ParcelCropError(f"{path} is empty: choose a table with a header and rows.")
-    usual = Counter(count for count in filled if count).most_common(1)[0][0]
-    position = next(
-        n
-        for n, count in enumerate(filled)
-        if count >= max(usual - 1, min(max(filled), 2))
-        and not (count < usual and max(filled[n + 1 : n + 4], default=0) > count == 2)
+    uses = Counter(n for columns in filled for n in columns)
+    usual = {n for n, count in uses.items() if 2 * count >= max(uses.values())}
+    spanning = (
+        position
+        for position, columns in enumerate(filled)
+        if columns
+        and len(columns | {0}) >= min(len(uses), 2)
+        and len(usual - columns - {0}) <= len(usual) // 4
     )
+    position = next(spanning, next(n for n, columns in enumerate(filled) if columns))
     names = [cell.strip() for cell in rows[position]]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ParcelCropError(f"{path} has two columns named {listing(twice)}: rename one.")

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from parcelcrop import ParcelCropError
 from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.files.tables import read_table
 from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.jobs.shared import SeasonOptions
 from parcelcrop.core.series.reading import read_series
@@ -73,6 +74,14 @@ def assert_clean(series):
 )
 def test_a_csv_as_people_save_it(read, content):
     assert_clean(read(content))
+
+
+@pytest.mark.parametrize("header", ["", "Title\n\n", "Title,,\n", "Saved on,2025-01-02,\n"])
+@pytest.mark.parametrize("first", ["", "id"])
+def test_the_header_of_a_narrow_table(tmp_path, header, first):
+    path = tmp_path / "labels.csv"
+    path.write_text(f"{header}{first},truth,guess\n0,A,A\n1,A,B\n2,,B\n3,B,B\n")
+    assert read_table(Layer(path))["truth"].to_pylist() == ["A", "A", None, "B"]
 
 
 def test_a_workbook_with_a_title(tmp_path):
