@@ -9,6 +9,8 @@ from ..errors import ParcelCropError
 from ..jobs.options import Layer
 
 STYLES = "layer_styles"
+COPY_KEY = "parcelcrop_row"
+"""The key of a copy that QGIS made of a selection: it is not one of the user's fields."""
 
 _STYLE_TABLE = """
 CREATE TABLE IF NOT EXISTS layer_styles (

@@ -129,8 +129,9 @@ def _ogr(layer: Layer, spatial: bool, within: Area | None) -> Features:
             "a Shapefile with all of its files, or another format that QGIS opens."
         ) from None
     name = meta["geometry_name"] or "wkb_geometry"
+    unseen = [geopackage.COPY_KEY] * (geopackage.COPY_KEY in table.column_names)
     if not spatial or meta["geometry_type"] is None:
-        return Features(table)
+        return Features(table.drop_columns(unseen))
     places = None
     if bounds:
         every = pyogrio.read_arrow(
@@ -139,7 +140,7 @@ def _ogr(layer: Layer, spatial: bool, within: Area | None) -> Features:
         table = table.sort_by(key := table.column_names[0])
         places = pa.array(every.to_numpy().searchsorted(table[key].to_numpy()))
         table = table if keyed else table.drop_columns(key)
-    wkb, table = table[name], table.drop_columns(name)
+    wkb, table = table[name], table.drop_columns([name, *unseen])
     return Features(table, wkb, meta["crs"], meta["geometry_type"], places)
 
 
