@@ -31,8 +31,8 @@ def run(job: Check, feedback: Feedback) -> Result:
     labels = read_reference(parcels, job.label_field)
     _refuse_own_training(job, encoder, series, parcels)
     features = Features.built_on(encoder, local_inputs(series), feedback, required=bool(job.model))
-    seen = features.read(series)
-    facts = evidence(series, features.inputs, seen["clear"])
+    curves, clear = Features(features.inputs).read(series)
+    facts = evidence(series, features.inputs, clear)
     facts["narrow"] = series.facts["narrow"].to_numpy(bool)
     assessed = (facts["status"] == "ok").to_numpy()
     if not assessed.any():
@@ -43,7 +43,7 @@ def run(job: Check, feedback: Feedback) -> Result:
     usable = assessed & large_enough(facts) & ~facts["narrow"].to_numpy()
     feedback.progress(0.3)
 
-    teacher, taught, facts["strange"] = _first_opinion(features, series, assessed, feedback)
+    teacher, first, facts["strange"] = _first_opinion(features.encoder, series, assessed, feedback)
     declared = Declarations.read(labels, usable, teacher, job.legend)
     if len(declared.classes) < 2:
         raise ParcelCropError(
@@ -51,10 +51,11 @@ def run(job: Check, feedback: Feedback) -> Result:
             f"model does not know them, and fewer than two have {LEARNT} usable parcels to learn "
             "from. Give a --legend that maps them to the pretrained crops, or add parcels."
         )
-    opinion = declared.opinion(teacher, taught)
+    opinion = declared.opinion(teacher, np.nan_to_num(first.probabilities))
     allowed = declared.allowed[labels.number] & (labels.number >= 0)[:, None]
     teaching = usable & allowed.any(axis=1)
-    points = summarise(seen.pop("features"), features.curves, assessed)
+    points = summarise(curves, np.nan_to_num(np.asarray(first.embedding)), assessed)
+    del curves
     blocks = squares(positions(series, parcels), NEIGHBOURS)
     logits = judge(points, allowed, teaching, opinion, blocks, feedback.part(0.45, 0.85))
     probabilities = calibrated(logits, allowed, teaching)
@@ -63,7 +64,7 @@ def run(job: Check, feedback: Feedback) -> Result:
     judges = Model(
         b"", features.inputs, tuple(declared.classes), tuple(declared.groups), any_length=True
     )
-    scores = Scores(probabilities, np.zeros(len(series)), seen["clear"])
+    scores = Scores(probabilities, np.zeros(len(series)), clear)
     fields = pd.concat([assess(series, judges, Feedback(), scores), verdicts.fields], axis=1)
     # Only what could be checked says anything: a model of three crops sees them in any fallow.
     fields.loc[assessed & (fields["verdict"] == "none") & (fields["status"] == "ok"), "status"] = (
@@ -111,16 +112,19 @@ def _refuse_own_training(job: Check, encoder: Model, series: Series, parcels: Pa
 
 
 def _first_opinion(
-    features: Features, series: Series, assessed: np.ndarray, feedback: Feedback
-) -> tuple[Model | None, np.ndarray, np.ndarray]:
-    """The model to lean on, its probabilities, and the parcels that it finds unfamiliar."""
-    if teacher := features.encoder:
-        scores = score(series, teacher)
-        strange = (assess(series, teacher, Feedback(), scores)["status"] == "unfamiliar").to_numpy()
-        if not strange[assessed].all():
-            return teacher, np.nan_to_num(scores.probabilities), strange
-        feedback.warn(
-            "These parcels are like nothing the pretrained model learnt, so only the crops with "
-            f"at least {LEARNT} parcels here are checked."
-        )
-    return None, np.zeros((len(series), 0)), np.ones(len(series), bool)
+    encoder: Model | None, series: Series, assessed: np.ndarray, feedback: Feedback
+) -> tuple[Model | None, Scores, np.ndarray]:
+    """The model to lean on, if any; the encoder's scores; the parcels that it finds unfamiliar."""
+    if encoder is None:
+        nothing = np.zeros((len(series), 0), np.float32)
+        return None, Scores(nothing, nothing, nothing, nothing), np.ones(len(series), bool)
+    scores = score(series, encoder, embedding=True)
+    status = assess(series, encoder, Feedback(), scores)["status"]
+    strange = (~status.isin(["ok", "uncertain"])).to_numpy()
+    if not strange[assessed].all():
+        return encoder, scores, strange
+    feedback.warn(
+        "These parcels are like nothing the pretrained model learnt, so only the crops with at "
+        f"least {LEARNT} parcels here are checked."
+    )
+    return None, scores, strange

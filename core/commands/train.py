@@ -44,8 +44,8 @@ def run(job: Train, feedback: Feedback) -> Result:
 
     variables = job.variables and tuple(variable_of(name)[0] for name in job.variables)
     features = _features(job, local_inputs(series, variables), feedback)
-    seen = features.read(series)
-    facts = evidence(series, features.inputs, seen["clear"])
+    known, clear = features.read(series)
+    facts = evidence(series, features.inputs, clear)
     examples = choose(labels.take(labelled), facts, job.label_field)
     for note in examples.notes:
         feedback.info(note)
@@ -69,7 +69,7 @@ def run(job: Train, feedback: Feedback) -> Result:
         priors = dict(AUTO) if job.method == "auto" else {job.method: 1.0}
         if not features.encoder:
             priors.pop("transfer", None)
-        known = seen["features"][examples.rows]
+        known = known[examples.rows]
         thin = features.encoder and labels.counts.min() < ENOUGH and len(others)
         unlabelled = _unlabelled(everything, others, features) if thin else known[:0]
         lesson = Lesson(
@@ -123,9 +123,9 @@ def _unlabelled(everything: Series, others: np.ndarray, features: Features) -> n
     sample = everything.take(
         np.sort(np.random.default_rng(0).permutation(others)[:_MOST_UNLABELLED])
     )
-    seen = features.read(sample)
-    facts = evidence(sample, features.inputs, seen["clear"])
-    return np.asarray(seen["features"][(facts["status"] == "ok") & large_enough(facts)])
+    rows, clear = features.read(sample)
+    facts = evidence(sample, features.inputs, clear)
+    return np.asarray(rows[(facts["status"] == "ok") & large_enough(facts)])
 
 
 def _write_validation(

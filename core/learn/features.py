@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import onnx
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
@@ -86,6 +85,8 @@ class Features:
         """Add the steps from the flat grid to `features`, and to the encoder's own outputs."""
         if self.encoder is None:
             return {"features": INPUT}
+        import onnx
+
         padded = graph.op("Pad", INPUT, [0, 0, 0, 1], np.float32("nan"))
         encoder = onnx.load_from_string(self.encoder.graph)
         places = self._places(self.encoder.inputs)
@@ -94,26 +95,29 @@ class Features:
         outputs = graph.include(encoder, graph.op("Gather", padded, places, axis=1))
         return outputs | {"features": graph.op("Concat", INPUT, outputs["embedding"], axis=1)}
 
-    def read(self, series: Series) -> dict[str, np.ndarray]:
-        """`features`, float32[parcels, numbers], and `clear` as in `Gridded`.
+    def read(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        """float32[parcels, numbers], and the clear observations of each period as in `Gridded`.
 
         A parcel that lacks a variable altogether has no clear period.
         """
         gridder = Gridder(series, self.inputs)
+        session = self._session if self.encoder else None
+        blank = np.zeros((1, 1, self.curves), np.float32)
+        width = session.run(blank)["features"].shape[1] if session else self.curves
+        features = np.empty((len(series), width), np.float32)
 
-        def part(parcels: slice) -> list[dict[str, np.ndarray]]:
+        def fill(parcels: slice) -> np.ndarray:
             grid = gridder(parcels)
             blind = np.isnan(grid.values).any(axis=(1, 2))
             grid.values[blind], grid.clear[blind] = 0, 0
-            batches = (slice(at, at + BATCH) for at in range(0, max(len(blind), 1), BATCH))
-            return [
-                session.run(grid.values[rows]) | {"clear": grid.clear[rows]} for rows in batches
-            ]
+            for at in range(0, len(blind), BATCH):
+                values = grid.values[at : at + BATCH]
+                rows = session.run(values)["features"] if session else values.reshape(-1, width)
+                features[parcels][at : at + BATCH] = rows
+            return grid.clear
 
-        session = self._session
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            parts = [batch for batches in pool.map(part, gridder.chunks()) for batch in batches]
-        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+            return features, np.concatenate(list(pool.map(fill, gridder.chunks())))
 
     @cached_property
     def _session(self) -> Session:

@@ -1,13 +1,14 @@
 """Put ONNX graphs together from small steps and from other graphs."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
-from onnx import compose, helper, numpy_helper
 
 from .model import IR_VERSION, OPSET
+
+if TYPE_CHECKING:
+    import onnx
 
 ML_OPSET = 3
 INPUT = "input"
@@ -26,6 +27,8 @@ class Graph:
 
         An input is the name of an earlier result, or else numbers to keep as a constant.
         """
+        from onnx import helper
+
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         results = [f"step{len(self._nodes)}.{number}" for number in range(outputs)]
         self._nodes.append(helper.make_node(kind, names, results, **attributes))
@@ -35,8 +38,10 @@ class Graph:
         """values @ weights + bias."""
         return self.op("Gemm", values, weights, bias)
 
-    def include(self, model: onnx.ModelProto, values: str) -> dict[str, str]:
+    def include(self, model: "onnx.ModelProto", values: str) -> dict[str, str]:
         """Run another graph on `values`, and return the names that its outputs have here."""
+        from onnx import compose, helper
+
         prefix = f"part{len(self._nodes)}/"
         graph = compose.add_prefix(model, prefix).graph
         self._nodes += [helper.make_node("Identity", [values], [graph.input[0].name]), *graph.node]
@@ -45,9 +50,10 @@ class Graph:
 
     def finish(self, outputs: Mapping[str, str]) -> bytes:
         """The graph, with these float32[parcels, any] results under their public names."""
+        from onnx import TensorProto, helper
 
-        def table(name: str, width: int | None = None) -> onnx.ValueInfoProto:
-            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["parcels", width])
+        def table(name: str, width: int | None = None) -> "onnx.ValueInfoProto":
+            return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["parcels", width])
 
         named = [helper.make_node("Identity", [result], [name]) for name, result in outputs.items()]
         graph = helper.make_graph(
@@ -62,6 +68,8 @@ class Graph:
         return bytes(model.SerializeToString())
 
     def _constant(self, value: Any) -> str:
+        from onnx import numpy_helper
+
         array = np.asarray(value)
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
         self._constants.append(numpy_helper.from_array(array, f"constant{len(self._constants)}"))

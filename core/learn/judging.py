@@ -105,21 +105,24 @@ class Declarations:
         return np.log(probabilities @ shares + _LEAST_LIKELY).astype(np.float32)
 
 
-def summarise(features: np.ndarray, curves: int, usable: np.ndarray) -> np.ndarray:
+def summarise(curves: np.ndarray, embedding: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """float32[parcels, a hundred or so]: the main ways in which these parcels differ.
 
     No label is involved. Faint directions are raised, since they tell similar crops apart.
     """
     rows = np.flatnonzero(usable)
-    sample = features[rows[:: len(rows) // 5000 + 1]]
-    centre, scale, weight = standardiser(sample, curves)
+    sample = rows[:: len(rows) // 5000 + 1]
+    centre, scale, weight = standardiser(
+        np.hstack([curves[sample], embedding[sample]]), curves.shape[1]
+    )
 
     def scaled(part: np.ndarray) -> np.ndarray:
-        return np.asarray(((part - centre) * scale).clip(-CLIP, CLIP) * weight)
+        features = np.hstack([curves[part], embedding[part]])
+        return np.asarray(((features - centre) * scale).clip(-CLIP, CLIP) * weight)
 
     axes = main_directions(scaled(sample), min(_DIRECTIONS, len(sample) // 4 + 1))
     axes /= ((scaled(sample) @ axes).std(axis=0) + 0.05) ** _WHITENING
-    parts = np.array_split(features, len(features) // 4096 + 1)
+    parts = np.array_split(np.arange(len(curves)), len(curves) // 4096 + 1)
     return np.concatenate([scaled(part) @ axes for part in parts])
 
 

@@ -1,0 +1,172 @@
+"""Accuracy of `train` and `check` on real parcels, with encoders that never saw the region.
+
+Needs PARCELCROP_DATA, and the encoders that `make model` leaves in build/folds (or in the folder
+that PARCELCROP_FOLDS names). With --large it also trains on the 20,000 American samples.
+"""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import parcelcrop
+from measure import ROOT, WORK, print_table
+from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.jobs.options import Layer
+from parcelcrop.core.jobs.shared import SeasonOptions
+from parcelcrop.core.learn.classes import GROUP_OF
+from parcelcrop.core.learn.features import Features, local_inputs
+from parcelcrop.core.learn.fitting import AUTO, fit_methods
+from parcelcrop.core.learn.labels import Labels
+from parcelcrop.core.learn.methods import METHODS, Lesson
+from parcelcrop.core.learn.model import load_model
+from parcelcrop.core.learn.validation import assign_folds
+from parcelcrop.core.series.reading import read_series
+from parcelcrop.core.series.season import in_season
+from sklearn.ensemble import RandomForestClassifier
+
+SERIES = Path(os.environ["PARCELCROP_DATA"], "series")
+FOLDS = Path(os.environ.get("PARCELCROP_FOLDS", ROOT / "build" / "folds"))
+BRITTANY, TARN = "fr-brittany-2018", "fr-tarn-2018"
+DRAWS = 5
+
+
+@dataclass(frozen=True)
+class Region:
+    """The parcels of a set whose crop has at least 30 of them."""
+
+    name: str
+    encoder: Path
+    parcels: pd.DataFrame
+    features: Features
+    rows: np.ndarray
+    labels: Labels
+
+    def lesson(self, taught: np.ndarray, unlabelled: bool = True) -> tuple[Lesson, np.ndarray]:
+        """With the other parcels as unlabelled ones, which are also those tested."""
+        rest = np.setdiff1d(np.arange(len(self.rows)), taught)
+        others = self.rows[rest[:4000] if unlabelled else rest[:0]]
+        curves = self.features.curves
+        return Lesson(self.rows[taught], self.labels.number[taught], curves, others), rest
+
+    def draw(self, each: int, seed: int) -> np.ndarray:
+        """That many parcels of each crop, but no more than three quarters of it."""
+        crops = pd.Series(self.labels.number).sample(frac=1, random_state=seed)
+        most = np.minimum(each, self.labels.counts * 3 // 4)[crops]
+        return np.sort(crops.index[crops.groupby(crops).cumcount() < most])
+
+
+@cache
+def region(name: str) -> Region:
+    parcels = pd.read_parquet(SERIES / name / "parcels.parquet")
+    parcels = parcels[parcels["crop"].map(parcels["crop"].value_counts()) >= 30]
+    series = read_series(Layer(SERIES / name / "series.parquet"))
+    series = in_season(series, SeasonOptions(), Feedback())
+    series = series.take(series.ids.get_indexer(parcels["parcel_id"]))
+    encoder = FOLDS / f"without-{name}.onnx"
+    features = Features(local_inputs(series), load_model(encoder))
+    parcels = parcels.reset_index(drop=True)
+    rows = features.read(series)[0]
+    return Region(name, encoder, parcels, features, rows, Labels.of(parcels["crop"]))
+
+
+def few_labels(place: Region) -> list[object]:
+    errors, tested = np.zeros(3, int), 0
+    for seed in range(DRAWS):
+        lesson, rest = place.lesson(taught := place.draw(5, seed))
+        alone = place.lesson(taught, unlabelled=False)[0]
+        forest = RandomForestClassifier(300, random_state=seed).fit(lesson.grid, lesson.labels)
+        answers = [forest.predict(place.rows[rest, : lesson.curves])]
+        answers += [
+            METHODS["transfer"](x).logits(place.rows[rest]).argmax(1) for x in (lesson, alone)
+        ]
+        errors += (answers != place.labels.number[rest]).sum(axis=1)
+        tested += len(rest)
+    forest, ours, alone = errors
+    return [place.name, f"{tested:,}", f"{forest:,}", f"{ours:,}", ours / forest, alone / forest]
+
+
+def auto_against_the_best(place: Region, each: int) -> list[object]:
+    lesson, rest = place.lesson(place.draw(each, 0))
+    truth, rows = place.labels.number[rest], place.rows[rest]
+    singles = {
+        name: (fit(lesson).logits(rows).argmax(1) == truth).mean() for name, fit in METHODS.items()
+    }
+    folds = assign_folds(lesson.labels, np.full((len(lesson.labels), 2), np.nan), 5, 0)[0]
+    labels = Labels(place.labels.values, lesson.labels)
+    model = fit_methods(AUTO, place.features, lesson, labels, folds, Feedback()).model
+    grid = np.ascontiguousarray(rows[:, None, : lesson.curves])
+    auto = (model.run(grid)["probabilities"].argmax(1) == truth).mean()
+    best = max(singles, key=lambda name: singles[name])
+    return [
+        place.name,
+        f"{len(folds):,}",
+        f"{len(rest):,}",
+        f"{auto:.3f}",
+        f"{singles[best]:.3f}",
+        best,
+    ]
+
+
+def swaps(place: Region, share: float) -> list[object]:
+    rng, truth = np.random.default_rng(0), place.labels
+    swapped = rng.permutation(len(truth.number)) < share * len(truth.number)
+    shift = rng.integers(1, len(truth.values), len(swapped)) * swapped
+    declared = Labels(truth.values, (truth.number + shift) % len(truth.values)).column()
+    place.parcels.assign(declared=declared).to_parquet(WORK / "declared.parquet")
+    result = parcelcrop.check(
+        series=SERIES / place.name / "series.parquet",
+        parcels=WORK / "declared.parquet",
+        label_field="declared",
+        model=place.encoder,
+        output=WORK / "checked.parquet",
+    )
+    red = pd.read_parquet(result["OUTPUT"])["verdict"] == "red"
+    between = declared.map(GROUP_OF) != place.parcels["crop"].map(GROUP_OF)
+
+    def flagged(which: np.ndarray) -> str:
+        return (
+            f"{red[which].sum()} of {which.sum():,} ({red[which].mean():.1%})"
+            if which.any()
+            else "–"
+        )
+
+    parts = (between, swapped & ~between, ~swapped)
+    return [place.name, f"{share:.0%}", *map(flagged, parts), round(result["FALSE_REDS"])]
+
+
+def sizes() -> Iterator[tuple[str, int]]:
+    yield from [(TARN, 5), (TARN, 50), ("nl-brabant-2025", 300)]
+    if "--large" in sys.argv:
+        yield from [("us-arkansas-2021", 10_000), ("us-california-2021", 10_000)]
+
+
+if __name__ == "__main__":
+    logging.getLogger("parcelcrop").setLevel(logging.ERROR)
+    print(f"Five labelled parcels a crop, over {DRAWS} draws (target: at most 0.5):")
+    print_table(
+        [
+            "Region",
+            "Tested",
+            "Forest's errors",
+            "Transfer's",
+            "Ratio",
+            "Without unlabelled parcels",
+        ],
+        (few_labels(region(name)) for name in (BRITTANY, TARN)),
+    )
+    print("\nAccuracy of auto, and of the single method that turned out best:")
+    print_table(
+        ["Region", "Labelled", "Tested", "auto", "Best", "Which"],
+        (auto_against_the_best(region(name), each) for name, each in sizes()),
+    )
+    print("\nRed parcels (targets at 5%: at least 95% between groups, at most 1.5% untouched):")
+    print_table(
+        ["Region", "Swapped", "Between groups", "Within a group", "Untouched", "Estimated honest"],
+        (swaps(region(name), share) for name in (BRITTANY, TARN) for share in (0, 0.05, 0.15)),
+    )
