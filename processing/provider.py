@@ -1,10 +1,8 @@
 """The toolbox's two entries: the algorithms, and example models that chain them."""
 
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsProcessingModelAlgorithm,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingProvider,
 )
@@ -14,9 +12,8 @@ from ..core import jobs
 from ..core.files.paths import DRIVERS, GEOMETRY_ONLY
 from ..i18n import tr
 from .algorithm import ICON, JobAlgorithm
+from .example import EXAMPLES, Example
 from .setup import SetupAlgorithm
-
-EXAMPLES = Path(__file__).with_name("examples")
 
 
 class Provider(QgsProcessingProvider):
@@ -65,7 +62,5 @@ class ExampleProvider(QgsProcessingProvider):
         return QIcon(ICON)
 
     def loadAlgorithms(self) -> None:
-        for path in sorted(EXAMPLES.glob("*.model3")):
-            model = QgsProcessingModelAlgorithm()
-            if model.fromFile(str(path)):
-                self.addAlgorithm(model)
+        for path in EXAMPLES:
+            self.addAlgorithm(Example(path))

@@ -2,16 +2,24 @@
 
 import html
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessingUtils, QgsProject, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QAction, QPushButton
+from qgis.PyQt.QtWidgets import QAction, QMenu, QPushButton
 
 from ..i18n import tr
 from ..processing import settings
 from ..processing.algorithm import ICON
+from ..processing.example import EXAMPLES, Example
 from .background import Run
 from .setup_dialog import SetupDialog
 
@@ -36,6 +44,10 @@ class Menu:
         self.inspect = self.add(tr("Parcel inspector"), self.open_inspector)
         self.inspect.setIcon(QIcon(str(Path(__file__).with_name("inspector") / "icon.svg")))
         iface.addToolBarIcon(self.inspect)
+        self.examples = QMenu()
+        for path in EXAMPLES:
+            self.examples.addAction(Example(path).displayName(), partial(_open_in_designer, path))
+        self.add(tr("Edit a copy of an example model"), lambda: None).setMenu(self.examples)
         self.setup = self.add(tr("Set up the engine…"), self.open_setup)
         if not settings.find_engine():
             self._invite()
@@ -141,3 +153,11 @@ def _open_classify() -> None:
     from qgis import processing
 
     processing.execAlgorithmDialog("parcelcrop:classify")
+
+
+def _open_in_designer(path: Path) -> None:
+    from processing.modeler.ModelerDialog import ModelerDialog
+
+    model = QgsProcessingModelAlgorithm()
+    model.fromFile(str(path))
+    ModelerDialog.create(model).show()
