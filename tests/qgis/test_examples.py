@@ -67,7 +67,7 @@ def test_the_chains_accuracy_is_not_that_of_the_training_parcels(
     trained = [row for row in rows(crops) if row["trained"]]
     assert sum(row["crop"] == row["declared"] for row in trained) > 0.7 * len(trained)
     held_out = sum(row["crop_cv"] == row["declared"] for row in trained) / len(trained)
-    stated = re.search(r"Accuracy\D*([\d.]+)%", done.stdout.rpartition("Cross-validated")[2][12:])
+    stated = re.search(r"Accuracy: ([\d.]+)% of", done.stdout)
     assert float(stated[1]) / 100 == pytest.approx(held_out, abs=0.01)
     assert held_out < 0.45
     assert "Set by you" in legend(QgsVectorLayer(str(crops)))
@@ -97,7 +97,9 @@ def test_the_check_flags_the_false_claims_and_its_curves_are_found(sample, proje
 
 def test_an_example_opens_in_the_designer_as_an_unsaved_copy(plugin):
     plugin.menu.examples.actions()[0].trigger()
-    [designer] = [w for w in QgsApplication.topLevelWidgets() if isinstance(w, QgsModelDesignerDialog)]
+    [designer] = [
+        w for w in QgsApplication.topLevelWidgets() if isinstance(w, QgsModelDesignerDialog)
+    ]
     assert "check" in designer.model().childAlgorithms()
     assert not designer.model().sourceFilePath()
     designer.close()
