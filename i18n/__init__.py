@@ -1,7 +1,13 @@
-"""The language of the QGIS side. Nothing here imports Qt."""
+"""The language of the QGIS side. Nothing here imports Qt.
+
+`<language>.json` maps each English text to its translation. The French names of crops, statuses
+and verdicts are declared with them, in core/learn/classes.py.
+"""
 
 import json
 from pathlib import Path
+
+from ..core.learn.classes import CROPS, STATUSES, VERDICTS
 
 _catalogue: dict[str, str] = {}
 
@@ -11,6 +17,9 @@ def set_language(locale: str) -> None:
     path = Path(__file__).with_name(f"{locale[:2]}.json")
     _catalogue.clear()
     _catalogue.update(json.loads(path.read_bytes()) if path.exists() else {})
+    if locale[:2] == "fr":
+        terms = (*CROPS.values(), *STATUSES.values(), *VERDICTS.values())
+        _catalogue.update({term.english: term.french for term in terms})
 
 
 def tr(text: str) -> str:

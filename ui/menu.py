@@ -21,6 +21,7 @@ from ..processing import settings
 from ..processing.algorithm import ICON
 from ..processing.example import EXAMPLES, Example
 from .background import Run
+from .legend import translate_style
 from .setup_dialog import SetupDialog
 
 TITLE = "ParcelCrop"
@@ -49,6 +50,7 @@ class Menu:
             self.examples.addAction(Example(path).displayName(), partial(_open_in_designer, path))
         self.add(tr("Edit a copy of an example model"), lambda: None).setMenu(self.examples)
         self.setup = self.add(tr("Set up the engine…"), self.open_setup)
+        QgsProject.instance().layerWasAdded.connect(translate_style)
         if not settings.find_engine():
             self._invite()
 
@@ -60,6 +62,7 @@ class Menu:
         return action
 
     def remove(self) -> None:
+        QgsProject.instance().layerWasAdded.disconnect(translate_style)
         self._withdraw_notice()
         self.iface.removeToolBarIcon(self.classify)
         self.iface.removeToolBarIcon(self.inspect)
