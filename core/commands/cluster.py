@@ -12,14 +12,16 @@ from ..series.components import Components
 from ..series.grid import with_variables
 from ..series.profiles import Profiles
 from ..series.reading import read_with_parcels
+from ..series.screening import screened
 
 
 def run(job: Cluster, feedback: Feedback) -> Result:
     series, parcels = read_with_parcels(job, feedback)
     crops = Crops.read(parcels, job.label_field)
-    profiles = Profiles.of(with_variables(series, job.variables), feedback)
+    chosen = with_variables(series, job.variables)
+    profiles = Profiles.of(screened(chosen, series) if job.screen_haze else chosen, feedback)
     crops, recorded = crops.take(profiles.used), series.facts[["lon", "lat"]].to_numpy(float)
-    del series
+    del series, chosen
     if job.components:
         points = Components.of(profiles, job.components).scores
     else:

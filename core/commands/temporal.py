@@ -1,5 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,16 @@ from ..files.parcels import ID
 from ..files.paths import check_columns
 from ..jobs.options import Result
 from ..jobs.temporal import Temporal
-from ..series import haze
 from ..series.coverage import Coverage
-from ..series.grid import as_cube, cells_of, days_of, obtainable, with_variables
-from ..series.phenology import DATES, MEASURES, phenology
+from ..series.curves import Days, Mask
+from ..series.grid import as_cube, days_of, obtainable, with_variables
+from ..series.phenology import COUNTS, DATES, MEASURES, phenology
 from ..series.reading import read_with_parcels
+from ..series.screening import screened
 from ..series.summaries import period_means, periods, summaries
 from ..series.table import Series
+
+Fields = dict[str, Any]
 
 _CHUNK = 4096  # parcels
 
@@ -36,65 +40,57 @@ def run(job: Temporal, feedback: Feedback) -> Result:
     own = [name for name in parcels.fields.column_names if name.lower() not in taken]
     check_columns(job.output, [*own, ID, *names])
 
-    coverage = Coverage.of(series)
-    enough = np.zeros(len(series), bool) if index else coverage.n_obs > 0
-    found = {
-        name: np.full(len(series), np.nan, np.float32)
-        for name in names[3 : -len(stamps) * len(series.values) or None]
-    }
-    for rows, days, window in _chunks(series, job):
-        part = series.take(rows)
-        for name, values in zip(part.values, as_cube(part, list(part.values), days), strict=True):
-            for kind, summary in summaries(values, days, window, kinds).items():
-                found[f"{name}_{kind}"][rows] = summary
-        if index:
-            enough[rows], measures = phenology(
-                *_screened(index.take(rows), days), days, window, job
-            )
-            for name, measure in measures.items():
-                found[name][rows] = measure
-        feedback.progress(0.1 + 0.6 * rows[-1] / len(series))
+    coverage = Coverage.of(dated)
+    enough, fields = _phenology(screened(index, whole), job) if index else (coverage.n_obs > 0, {})
     if lacking := np.count_nonzero(~enough):
         feedback.warn(f"{lacking:,} parcels were not seen well enough: see the field status.")
-
-    fields = coverage.fields(enough) | {"longest_gap": _whole(coverage.longest_gap)} | found
-    if index:
-        fields |= {name: _whole(found[name]) for name in ("season_days", "cycles", "bare_days")}
-        for name in DATES:
-            dates = np.asarray(series.origin) + found[name].astype("timedelta64[D]")
-            fields[name] = pa.array(dates, from_pandas=True)
+    feedback.progress(0.4)
+    fields |= coverage.fields(enough) | {"longest_gap": _whole(coverage.longest_gap)}
+    fields |= _summaries(series, kinds, job)
+    feedback.progress(0.6)
     if period is not None:
         cell = period * len(series) + dated.parcel
         for name, values in dated.values.items():
             means = period_means(values, cell, (len(stamps), len(series)))
             fields |= {f"{name}_{stamp}": mean for stamp, mean in zip(stamps, means, strict=True)}
     del whole, series, dated, index
-    table = pa.table({name: pa.array(fields[name], from_pandas=True) for name in names})
+    table = pa.table({name: pa.array(fields.pop(name), from_pandas=True) for name in names})
     return {"OUTPUT": write_parcels(parcels, table, job.output)}
 
 
 def _index(series: Series, job: Temporal, feedback: Feedback) -> Series | None:
-    """The index to date, followed by what helps to tell haze from a real dip in it."""
     if job.phenology.lower() == "none":
         return None
     if job.phenology == "NDVI" and not obtainable(series, ["NDVI"]):
         feedback.warn("There is no phenology: the series has neither NDVI nor B04 and B08.")
         return None
-    return with_variables(series, [job.phenology, *obtainable(series, haze.NEEDS)])
+    return with_variables(series, [job.phenology])
 
 
-def _screened(
-    series: Series, days: NDArray[np.intp]
-) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """[parcels, days] the index without its hazy dates, and where it was really observed."""
-    values = as_cube(series, list(series.values)[:1], days)[0]
-    real = as_cube(series.observed(), list(series.values), days)
-    hazy = haze.hazy(days.astype("datetime64[D]"), dict(zip(series.values, real, strict=True)))
-    values[hazy] = np.nan
-    return values, ~np.isnan(real[0]) & ~hazy
+def _phenology(index: Series, job: Temporal) -> tuple[Mask, Fields]:
+    enough = np.zeros(len(index), bool)
+    found = {name: np.full(len(index), np.nan, np.float32) for name in MEASURES}
+    for rows, days, window in _chunks(index, job):
+        part, name = index.take(rows), list(index.values)
+        values, real = as_cube(part, name, days)[0], as_cube(part.observed(), name, days)[0]
+        enough[rows], measures = phenology(values, ~np.isnan(real), days, window, job)
+        for measure, numbers in measures.items():
+            found[measure][rows] = numbers
+    dates = {n: np.asarray(index.origin) + found[n].astype("timedelta64[D]") for n in DATES}
+    return enough, found | dates | {name: _whole(found[name]) for name in COUNTS}
 
 
-def _in_window(series: Series, job: Temporal) -> NDArray[np.bool_]:
+def _summaries(series: Series, kinds: Sequence[str], job: Temporal) -> Fields:
+    names = list(series.values)
+    found = {f"{n}_{k}": np.full(len(series), np.nan, np.float32) for n in names for k in kinds}
+    for rows, days, window in _chunks(series, job):
+        for name, values in zip(names, as_cube(series.take(rows), names, days), strict=True):
+            for kind, summary in summaries(values, days, window, kinds).items():
+                found[f"{name}_{kind}"][rows] = summary
+    return found
+
+
+def _in_window(series: Series, job: Temporal) -> Mask:
     first, last = series.date.min(), series.date.max()
     start, end = np.datetime64(job.start or first), np.datetime64(job.end or last)
     inside = (series.date >= start) & (series.date <= end)
@@ -106,21 +102,15 @@ def _in_window(series: Series, job: Temporal) -> NDArray[np.bool_]:
     return inside
 
 
-def _chunks(
-    series: Series, job: Temporal
-) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], tuple[int, int]]]:
+def _chunks(series: Series, job: Temporal) -> Iterator[tuple[NDArray[Any], Days, tuple[int, int]]]:
     """Some parcels of one season, that season's days, and its first and last day to look at."""
     origins = np.asarray(series.origin)
-    for origin in np.unique(origins):
+    for origin in np.unique(origins[np.diff(series.starts) > 0]):
         rows = np.flatnonzero(origins == origin)
         days = days_of(replace(series, values={}).rows((origins == origin)[series.parcel]))
-        if not len(days):
-            continue
-        start, end = origin + days[[0, -1]]
-        start, end = (
-            max(start, np.datetime64(job.start or start)),
-            min(end, np.datetime64(job.end or end)),
-        )
+        first, last = origin + days[[0, -1]]
+        start = max(first, np.datetime64(job.start or first))
+        end = min(last, np.datetime64(job.end or last))
         if start <= end:
             window = int((start - origin).astype(int)), int((end - origin).astype(int))
             for some in np.array_split(rows, len(rows) // _CHUNK + 1):

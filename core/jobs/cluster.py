@@ -2,12 +2,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .exploring import ExploringOptions, report_option, variables_option
+from .imagery import HazeOptions
 from .impute import seed_option
 from .options import Group, Kind, Layer, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cluster(ExploringOptions):
+class Cluster(ExploringOptions, HazeOptions):
     """Group the parcels whose seasons look alike, without knowing any crop.
 
     Each parcel gets the number of its cluster, 1 being the largest. A cluster is not a crop: one

@@ -40,7 +40,7 @@ class PhenologyOptions(Job):
         Kind.NUMBER,
         "Bare soil below",
         "Days on which the index is lower count as bare soil.",
-        0.25,
+        0.3,
         advanced=True,
     )
 
@@ -72,7 +72,7 @@ class Temporal(SeriesOptions, OptionalParcelOptions, PhenologyOptions):
     summaries: tuple[str, ...] = option(
         Kind.NAMES,
         "Summaries",
-        "The amplitude is max minus min. The integral is the area under the curve, in value x days.",
+        "Amplitude is max minus min. Integral is the area under the curve, in value x days.",
         SUMMARIES,
         choices=(*SUMMARIES, "none"),
     )

@@ -8,7 +8,7 @@ from ..files.styles import Rule, qml
 from ..series.clusters import Clusters, purity
 from ..series.profiles import Profiles
 from .curves import MONTHS, MOST_CURVES, SPREAD_TEXT, UNSEEN, Crops, add_groups, spread
-from .page import BAD, GOOD, Page, colour, percent
+from .page import BAD, GOOD, Page, Trace, colour, percent
 
 
 def cluster_style(clusters: Clusters) -> str:
@@ -79,7 +79,7 @@ def write_clusters(clusters: Clusters, profiles: Profiles, crops: Crops, path: P
         "part crops that look alike.",
     )
     tried = np.arange(1, len(clusters.energy) + 1)
-    mark = {"x": [clusters.suggested], "y": [clusters.energy[clusters.suggested - 1]]}
+    mark: Trace = {"x": [clusters.suggested], "y": [clusters.energy[clusters.suggested - 1]]}
     mark |= {"name": "Suggested", "mode": "markers", "marker": {"color": BAD, "size": 13}}
     curve = {"x": tried, "y": clusters.energy, "name": "Energy", "mode": "lines+markers"}
     page.chart(

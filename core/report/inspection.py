@@ -96,9 +96,9 @@ def _add_gaps(page: Page, found: Inspection) -> None:
         ("Its longest gap, in days", coverage.longest_gap[coverage.n_obs > 1]),
     ):
         if len(counts):
-            edges = np.arange(
-                counts.min(), counts.max() + 2 + (width := np.ptp(counts) // 50), width + 1
-            )
+            least, most = int(counts.min()), int(counts.max())
+            width = (most - least) // 50 + 1
+            edges = np.arange(least, most + width + 1, width)
             page.chart(
                 [_histogram(counts, edges - 0.5)], title=title, y="Parcels", height=220, columns=2
             )
@@ -119,7 +119,7 @@ def _add_distributions(page: Page, found: Inspection) -> None:
     page.section(
         "Distributions",
         "Impossible values lie outside the physical range, such as a reflectance above 1. The "
-        "histograms leave out the most extreme 0.2% of the values.",
+        "histograms leave out the most extreme 1% of the values.",
     )
     rows, charts = [], {}
     for name, column in found.series.values.items():
@@ -129,7 +129,7 @@ def _add_distributions(page: Page, found: Inspection) -> None:
         known = variable(name)
         low, high = known.limits if known and known.limits else (-np.inf, np.inf)
         impossible = np.count_nonzero((values < low) | (values > high))
-        first, *marks, last = np.percentile(np.sort(values), [0.1, 0, 5, 50, 95, 100, 99.9])
+        first, *marks, last = np.percentile(np.sort(values), [0.5, 0, 5, 50, 95, 100, 99.5])
         rows.append([name, len(values), *(f"{mark:.3f}" for mark in marks), impossible])
         charts[name] = _histogram(values, np.linspace(first, max(last, first + 0.001), 41))
     page.table(["Variable", "Values", "Least", "5%", "Median", "95%", "Most", "Impossible"], rows)
@@ -149,10 +149,10 @@ def _add_curves(page: Page, found: Inspection, crops: Crops) -> None:
     page.section("Parcels by crop", f"{unlabelled:,} parcels have no crop." * bool(unlabelled))
     if rare := sum(count < FEWEST_PEERS for count in counts):
         page.warning(
-            f"Crops with fewer than {FEWEST_PEERS} parcels: {rare:,}. A model learns little of them."
+            f"Crops with under {FEWEST_PEERS} parcels: {rare:,}. A model learns little of them."
         )
     shown = slice(_MOST_BARS)
-    bars = {"type": "bar", "orientation": "h", "y": crops.names[shown], "x": counts[shown]}
+    bars: Trace = {"type": "bar", "orientation": "h", "y": crops.names[shown], "x": counts[shown]}
     bars |= {"marker": {"color": crops.colours[shown]}, "text": counts[shown], "textangle": 0}
     y = {"type": "category", "autorange": "reversed", "dtick": 1}
     page.chart([bars], x="Parcels", y=y, height=70 + 24 * len(counts[shown]))
@@ -170,7 +170,7 @@ def _add_suspects(page: Page, found: Inspection) -> None:
     page.section(
         "Suspect dates",
         "On these dates many parcels look hazy, or most of them jump and then come back. The "
-        "cause is usually thin cloud, snow or a wrong offset, sometimes wet soil. Look at the image.",
+        "cause is usually thin cloud, snow or a wrong offset, sometimes wet soil.",
     )
     seen = np.count_nonzero(~np.isnan(found.values), axis=0)
     page.table(
@@ -184,7 +184,7 @@ def _add_suspects(page: Page, found: Inspection) -> None:
 
 def _add_outliers(page: Page, found: Inspection, crops: Crops) -> None:
     outliers, name = found.outliers, next(iter(found.series.values))
-    count = np.count_nonzero(outliers.outlying)
+    count = int(outliers.outlying.sum())
     if not count:
         few = len(found.curves) < FEWEST_PEERS
         text = "There are too few parcels to tell." if few else "No parcel's curve stands out."

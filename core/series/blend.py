@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 from . import network
-from .curves import Curves, Days, Mask, least_squares, linear
-from .hiding import cloudy_runs
+from .curves import Curves, Days, Mask, has_values, least_squares, linear
+from .hiding import held_out
 from .likeness import sample
 from .mixture import Mixture
 
@@ -31,38 +31,25 @@ class Blend:
         self, cube: Curves, days: Days, seed: int, pool: Executor, progress: Callable[[float], None]
     ) -> None:
         self._days = days
-        trial = cube[:, sample(~np.isnan(cube).all(axis=(0, 2)), network.MOST_PARCELS, seed)]
+        trial = cube[:, sample(has_values(cube, axis=(0, 2)), network.MOST_PARCELS, seed)]
         parcels = trial.shape[1]
         tested = sample(np.ones(parcels, bool), TESTED_PARCELS, seed)
         truth = trial[:, tested]
-        seen = ~np.isnan(truth)
-        hidden = seen & cloudy_runs(
-            seen.any(axis=0), days, np.random.default_rng(seed), 2, (10, 45)
-        )
-        hidden &= (seen & ~hidden).any(axis=2, keepdims=True)
+        hidden = held_out(truth, days, np.random.default_rng(seed), 2, (10, 45))
         trial[:, tested] = left = np.where(hidden, np.nan, truth)
 
-        methods = 2
-        fit = partial(Mixture, days=days, seed=seed)
-        if parcels >= FEWEST_PARCELS:
-            methods = len(NAMES)
-            mixtures = pool.map(fit, trial)
-            # Where most parcels were tested, the mixture misses what was hidden: fit it again.
-            final = pool.map(fit, cube) if parcels < 10 * TESTED_PARCELS else None
+        learns = parcels >= FEWEST_PARCELS
+        if learns:
+            mixtures = pool.map(partial(Mixture, days=days, seed=seed), trial)
             self._network = network.Network(trial, days, seed + 1, progress)
             self._mixtures = list(mixtures)
-        estimates = np.stack(
-            [
-                self._estimate(left, np.tile(one, (len(cube), 1)))
-                for one in np.eye(len(NAMES))[:methods]
-            ],
-            axis=-1,
-        )
+        alone = np.eye(len(NAMES))[: None if learns else 2]
+        estimates = np.stack([self._estimate(left, np.tile(w, (len(cube), 1))) for w in alone], -1)
         choices = [_choose(*variable) for variable in zip(estimates, truth, hidden, strict=True)]
-        self.weights = np.array([np.pad(w, (0, len(NAMES) - methods)) for w, _ in choices])
+        self.weights = np.array([weights for weights, _ in choices]) @ alone
         self.errors = np.array([errors for _, errors in choices])
-        if parcels >= FEWEST_PARCELS and final:
-            self._mixtures = list(final)
+        if learns:  # from what was hidden too, now that it has served
+            list(pool.map(Mixture.refine, self._mixtures, cube))
 
     def __call__(self, cube: Curves) -> Curves:
         """The estimated curves of these parcels."""

@@ -75,7 +75,7 @@ def purity(crossed: NDArray[np.intp]) -> float:
 
 def _elbow(energy: NDArray[np.float64]) -> int:
     """The k at which the logarithm of the energy lies farthest below the line between its ends."""
-    curve = np.log(energy + 1e-6)
+    curve = np.log(energy + 0.02)  # the last few percent are not worth clusters
     return max(2, int((np.linspace(curve[0], curve[-1], len(curve)) - curve).argmax()) + 1)
 
 

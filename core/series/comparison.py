@@ -11,7 +11,7 @@ from ..feedback import Feedback
 from ..jobs.compare import Compare
 from .curves import Curves, Days, Mask
 from .filling import fill
-from .hiding import cloudy_runs
+from .hiding import held_out
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,9 @@ class Comparison:
     def of(
         cls, truth: Curves, days: Days, variables: list[str], job: Compare, feedback: Feedback
     ) -> "Comparison":
-        seen = ~np.isnan(truth)
         # Another stream than that from which the methods draw, with the same seed, their own runs.
         random = np.random.default_rng([job.seed, 1])
-        hidden = seen & cloudy_runs(seen.any(axis=0), days, random, job.gaps, (job.gap_days,) * 2)
-        hidden &= (seen & ~hidden).any(axis=2, keepdims=True)
+        hidden = held_out(truth, days, random, job.gaps, (job.gap_days, job.gap_days))
         if not hidden.any(axis=(1, 2)).all():
             raise ParcelCropError(
                 f"{truth.shape[1]:,} parcels on {len(days)} dates leave no observation to hide: "

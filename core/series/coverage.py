@@ -30,6 +30,6 @@ class Coverage:
         return cls(n_obs, np.where(n_obs > 1, longest, np.nan), series.facts["status"])
 
     def fields(self, enough: Mask) -> dict[str, NDArray[np.generic]]:
-        """The fields `status`, which says why a parcel without `enough` has no result, and n_obs."""
+        """n_obs, and the status that says why a parcel without `enough` has no result."""
         reason = self.stated.fillna("too_cloudy").to_numpy(object)
         return {"status": np.where(enough, "ok", reason), "n_obs": self.n_obs}

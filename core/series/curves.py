@@ -13,6 +13,11 @@ Days = NDArray[np.integer]
 Mask = NDArray[np.bool_]
 
 
+def has_values(values: Curves, axis: int | tuple[int, ...]) -> Mask:
+    """Whether anything along that axis was observed."""
+    return ~np.asarray(np.isnan(values).all(axis=axis))
+
+
 class Brackets:
     """For every cell, the parcel's last observation up to that date and its first one from it."""
 

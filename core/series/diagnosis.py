@@ -17,7 +17,7 @@ HAZY_SHARE = 0.3  # of the parcels seen on a date
 SPIKE = 0.5  # of a variable's spread: how far the median parcel lies beyond both its neighbours
 _REACH = 45  # days between those neighbours; over more, a spike may be the crop's own peak
 FEWEST_PEERS = 10
-OUTLYING = 3.5  # robust standard deviations, of the logarithm of a parcel's distance to its peers
+OUTLYING = 4  # robust standard deviations above its peers' own distance to their nearest
 _NEAREST = 5
 _MOST_PEERS = 1000
 
@@ -40,7 +40,7 @@ def suspect_dates(variables: Mapping[str, Curves], days: Days) -> list[SuspectDa
     worst = sizes.argmax(axis=0)
     return [
         SuspectDate(date, shares[date], list(variables)[worst[date]], spikes[worst[date], date])
-        for date in np.flatnonzero((shares >= HAZY_SHARE) | (sizes.max(axis=0) >= SPIKE))
+        for date in np.flatnonzero((shares >= HAZY_SHARE) | (sizes.max(axis=0) >= SPIKE)).tolist()
     ]
 
 
@@ -67,8 +67,11 @@ class Outliers:
     resembles: NDArray[np.intp]  # the label whose median curve is nearest
 
     @classmethod
-    def of(cls, curves: Curves, label: NDArray[np.intp]) -> "Outliers":
-        """Of complete curves. A parcel's peers have its label; if that is -1 or rare, any."""
+    def of(cls, curves: Curves, seen: Mask, label: NDArray[np.intp]) -> "Outliers":
+        """Of completed curves, where they were `seen`.
+
+        A parcel's peers have its label or, if that is -1 or rare, any.
+        """
         distance, score = np.full((2, len(curves)), np.nan, np.float32)
         counts = np.bincount(label + 1)
         group = np.where(counts[label + 1] >= FEWEST_PEERS, label, -1)
@@ -78,11 +81,12 @@ class Outliers:
             if peers.sum() >= FEWEST_PEERS:
                 rows = np.flatnonzero(group == number)
                 chosen = sample(peers, _MOST_PEERS)
-                distance[rows] = _apart(curves, rows, chosen)
-                floor = 0.05 * float(curves.std()) + 1e-9  # closer than this is alike
-                usual = np.log(_apart(curves, chosen, chosen) + floor)
-                spread = max(1.4826 * float(np.median(np.abs(usual - np.median(usual)))), 0.1)
-                score[rows] = (np.log(distance[rows] + floor) - np.median(usual)) / spread
+                distance[rows] = _apart(curves, seen, rows, chosen)
+                usual = _apart(curves, seen, chosen, chosen)
+                middle = np.median(usual)
+                spread = 1.4826 * np.median(np.abs(usual - middle))
+                floor = max(middle / 5, curves.std() / 50, 1e-9)  # for peers that are all alike
+                score[rows] = (distance[rows] - middle) / max(spread, floor)
         common = np.unique(group[group >= 0])
         if not len(common):
             return cls(distance, score, np.full(len(curves), -1))
@@ -94,13 +98,16 @@ class Outliers:
         return self.score > OUTLYING
 
 
-def _apart(curves: Curves, rows: NDArray[np.intp], peers: NDArray[np.intp]) -> Curves:
+def _apart(curves: Curves, seen: Mask, rows: NDArray[np.intp], peers: NDArray[np.intp]) -> Curves:
     """How far each of `rows` lies from its few nearest `peers`, itself not being one."""
+    terms = np.hstack([curves[peers] ** 2, -2 * curves[peers]]).T
     found = []
     for some in np.array_split(rows, len(rows) // 2048 + 1):
-        squares = distances(curves[some], curves[peers])
+        values = curves[some] * seen[some]
+        squares = np.hstack([seen[some], values]) @ terms
         own = np.flatnonzero(np.isin(some, peers))
         squares[own, np.searchsorted(peers, some[own])] = np.inf
         squares.partition(_NEAREST - 1, axis=1)
-        found.append(squares[:, :_NEAREST].mean(axis=1) + (curves[some] ** 2).sum(axis=1))
-    return np.sqrt(np.concatenate(found).clip(0) / curves.shape[1])
+        total = squares[:, :_NEAREST].mean(axis=1) + (values**2).sum(axis=1)
+        found.append(total / seen[some].sum(axis=1))
+    return np.sqrt(np.concatenate(found).clip(0))

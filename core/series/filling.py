@@ -20,7 +20,7 @@ from ..feedback import Feedback
 from ..imagery.variables import variable
 from ..jobs.impute import FillingOptions
 from . import blend, curves
-from .curves import Curves, Days
+from .curves import Curves, Days, has_values
 from .likeness import Scale, sample
 from .mixture import Mixture
 from .neighbours import Neighbours
@@ -83,7 +83,7 @@ def _iterative(work: _Work) -> Filler:
             keep_empty_features=True,
             random_state=seed,
         )
-        values = values[sample(~np.isnan(values).all(axis=1), 3000, seed)]
+        values = values[sample(has_values(values, axis=1), 3000, seed)]
         unknown = np.where(np.isnan(values).all(axis=0), np.nan, 0)
         imputer.fit(scale.standard(values))
         return lambda some: (
@@ -124,7 +124,7 @@ def fill(
 
     `days` rise. With `smooth`, in days, the completed curves are smoothed, observations included.
     """
-    known = np.array([~np.isnan(values).all(axis=0) for values in cube])
+    known = np.array([has_values(values, axis=0) for values in cube])
     used = slice(None) if method in ALONG_TIME or known.any(axis=0).all() else known.any(axis=0)
     bounds = [limits(column, values) for column, values in zip(columns, cube, strict=True)]
 

@@ -48,10 +48,10 @@ def cells_of(series: Series, days: Days) -> NDArray[np.intp]:
     return series.parcel * np.intp(len(days)) + place.take(series.day)
 
 
-def calendar(series: Series, days: NDArray[np.number]) -> NDArray[np.datetime64]:
+def calendar(series: Series, days: Days) -> NDArray[np.datetime64]:
     """Days of season as dates of the season that most parcels have."""
     origins, counts = np.unique(np.asarray(series.origin), return_counts=True)
-    return origins[counts.argmax()] + np.round(days).astype("timedelta64[D]")
+    return origins[counts.argmax()] + days.astype("timedelta64[D]")
 
 
 def measured(series: Series) -> list[str]:
@@ -112,7 +112,8 @@ def _column(series: Series, name: str) -> tuple[str, Curves]:
     elif wanted in held:
         return wanted, held[wanted]
     elif (known := variable(wanted)) and known.needs(held):
-        if _has_values(values := known.compute(held)):
+        values = known.compute(held)
+        if _has_values(values):
             return known.name, values
     raise ParcelCropError(
         f"The series has no {name}, nor the bands to compute it. It has "
@@ -120,6 +121,6 @@ def _column(series: Series, name: str) -> tuple[str, Curves]:
     )
 
 
-def interpolation(days: Days, wanted: NDArray[np.number]) -> Curves:
+def interpolation(days: Days, wanted: Days) -> Curves:
     """[days, wanted]: times this, complete curves give their straight lines on the wanted days."""
     return np.array([np.interp(wanted, days, one) for one in np.eye(len(days))], np.float32)

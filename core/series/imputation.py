@@ -49,7 +49,7 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
     for column, values in zip(columns, cube, strict=True):
         gaps = np.isnan(values)
         if (hole := observed & gaps & ~gaps.all(axis=1, keepdims=True)).any():
-            holes[f"{column}_filled"] = hole
+            holes[column] = hole
     errors = {
         f"{name}_se": standard_errors(cube[columns.index(column)], days, job.seed)
         for name, column in central.items()
@@ -57,10 +57,11 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
     }
     fill(cube, days, columns, job.method, job, feedback, job.smooth)
     filled = dict(zip(columns, cube, strict=True))
-    _keep_order(filled, central, ~observed | bool(job.smooth))
+    _keep_order(filled, central, ~observed | bool(job.smooth), holes)
 
     empty = {name: np.full(kept.shape, np.nan, np.float32) for name in names if name not in filled}
-    arrays = {name: (filled | empty)[name] for name in names} | errors | holes
+    arrays = {name: (filled | empty)[name] for name in names} | errors
+    arrays |= {f"{column}_filled": hole for column, hole in holes.items()}
     return replace(
         series,
         parcel=np.repeat(np.arange(len(kept), dtype=np.int32), kept.sum(axis=1)),
@@ -84,14 +85,16 @@ def _wanted_days(series: Series, origins: np.ndarray, season: np.ndarray, step: 
     return wanted
 
 
-def _keep_order(columns: dict[str, Curves], central: dict[str, str], estimated: Mask) -> None:
+def _keep_order(
+    columns: dict[str, Curves], central: dict[str, str], estimated: Mask, holes: dict[str, Mask]
+) -> None:
     """Columns are filled one by one: do not let a minimum or a maximum cross its median."""
     for column, values in columns.items():
         name, statistic = variable_of(column)
         if statistic in ("min", "max") and name in central:
-            crossed = np.greater if statistic == "min" else np.less
             middle = columns[central[name]]
-            np.copyto(values, middle, where=estimated & crossed(values, middle))
+            crossed = values > middle if statistic == "min" else values < middle
+            np.copyto(values, middle, where=crossed & (estimated | holes.get(column, False)))
 
 
 def _packed(array: np.ndarray, rows: Mask | slice) -> np.ndarray:

@@ -42,7 +42,7 @@ class Inspection:
         judged = counts >= min(FEWEST_OBSERVATIONS, counts.max())
         parts = np.array_split(values[judged], judged.sum() // 4096 + 1)
         curves = np.concatenate([linear(part, days) for part in parts])
-        outliers = Outliers.of(curves, label[judged])
+        outliers = Outliers.of(curves, ~np.isnan(values[judged]), label[judged])
         return cls(
             series, calendar(series, days), coverage, values, judged, curves, suspects, outliers
         )

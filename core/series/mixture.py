@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .curves import Curves, Days, linear
+from .curves import Brackets, Curves, Days, has_values, linear
 from .likeness import Scale, rough_groups, sample
 
 MOST_PARCELS = 5000  # to fit on
@@ -26,7 +26,7 @@ PRIOR_PARCELS = 60  # the prior weighs as much as this many parcels
 PRIOR_DAYS = 20  # the time scale of its correlation
 PRIOR_NOISE = 0.06  # the share of its variance that belongs to one date alone
 LIKELIEST = 3
-TEMPERATURE = 4  # dates are not as independent as the model says, which makes it too sure
+TEMPERATURE = 3  # dates are not as independent as the model says, which makes it too sure
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,19 @@ class Mixture:
     """The mixture of one variable, fitted to float32[parcels, dates] with NaN in the gaps."""
 
     def __init__(self, values: Curves, days: Days, seed: int = 0) -> None:
-        values = values[sample(~np.isnan(values).all(axis=1), MOST_PARCELS, seed)]
-        self._days = days
+        self._days, self._seed = days, seed
         self._scale = Scale.of(values)
-        values = self._scale.standard(values)
-        curves = linear(values, days)
+        curves = linear(self._sample(values), days)
         group = rough_groups(curves, round(len(curves) ** 0.5 / 3.5) or 1, seed)
-        weight = np.ones(len(curves), np.float32)
-        self._maximise(curves, group, weight, {})
-        for _ in range(ROUNDS):
-            group = self._plausibility(curves).argmax(axis=1)
+        self._maximise(curves, group, np.ones(len(curves), np.float32), {})
+        self.refine(values, ROUNDS)
+
+    def refine(self, values: Curves, rounds: int = 1) -> None:
+        """Run more rounds of EM, on these parcels."""
+        values = self._sample(values)
+        curves, weight = np.empty_like(values), np.empty(len(values), np.float32)
+        for _ in range(rounds):
+            group = self._plausibility(values).argmax(axis=1)
             unseen = {}
             for number in np.unique(group):
                 rows = group == number
@@ -69,8 +72,7 @@ class Mixture:
     def estimate(self, values: Curves, errors: bool = True) -> tuple[Curves, Curves]:
         """The expected curves, and their standard errors if asked for."""
         values = self._scale.standard(values)
-        curves = np.nan_to_num(linear(values, self._days))
-        chosen = np.argsort(-self._plausibility(curves), axis=1)[:, :LIKELIEST].T
+        chosen = np.argsort(-self._plausibility(values), axis=1)[:, :LIKELIEST].T
         means = np.empty((len(chosen), *values.shape), np.float32)
         variances = np.zeros_like(means)
         shares = np.empty(chosen.shape, np.float32)
@@ -90,6 +92,10 @@ class Mixture:
         return mean * self._scale.spread + self._scale.centre, np.sqrt(
             variance
         ) * self._scale.spread
+
+    def _sample(self, values: Curves) -> Curves:
+        seen = has_values(values, axis=1)
+        return self._scale.standard(values[sample(seen, MOST_PARCELS, self._seed)])
 
     def _maximise(
         self, curves: Curves, group: NDArray[np.intp], weight: Curves, unseen: dict[int, Curves]
@@ -120,13 +126,19 @@ class Mixture:
         self._whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).astype(np.float32)
         self._log_sizes = np.log(sizes)
 
-    def _plausibility(self, curves: Curves) -> Curves:
-        """[parcels, components] the log probability of completed curves, up to a constant."""
+    def _plausibility(self, values: Curves) -> Curves:
+        """[parcels, components] a quick approximation of the log probability, up to a constant.
+
+        A parcel's departure from the component's mean is drawn straight across its gaps.
+        """
+        seen = ~np.isnan(values)
+        brackets, counts = Brackets(seen, self._days), seen.sum(axis=1, dtype=np.float32)
+        values, seen = np.nan_to_num(values), seen.astype(np.float32)
         columns = []
         for mean, whitener in zip(self._means, self._whiteners, strict=True):
-            white = (curves - mean) @ whitener.T
+            white = brackets.line(values - mean) @ whitener.T
             distance = np.einsum("ij,ij->i", white, white)
-            columns.append(np.log(np.diag(whitener)).sum() + _log_t(distance, len(mean)))
+            columns.append(seen @ np.log(np.diag(whitener)) + _log_t(distance, counts))
         return np.column_stack(columns) + self._log_sizes
 
     def _condition(self, values: Curves, number: int, spread: bool) -> _Posterior:
@@ -166,8 +178,8 @@ class Mixture:
         )
 
 
-def _log_t(distance: Curves, dates: int | NDArray[np.intp]) -> Curves:
-    return -(FREEDOM + dates) / 2 * np.log1p(distance / FREEDOM)
+def _log_t(distance: Curves, dates: np.ndarray) -> Curves:
+    return np.log1p(distance / FREEDOM) * (-(FREEDOM + dates) / 2)
 
 
 def _batches(counts: NDArray[np.intp], sides: int) -> Iterator[NDArray[np.intp]]:

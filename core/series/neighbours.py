@@ -8,7 +8,7 @@ in step with the table. Up to `CANDIDATES` parcels, the result is KNNImputer's o
 import numpy as np
 from numpy.typing import NDArray
 
-from .curves import Curves, Days, linear
+from .curves import Curves, Days, has_values, linear
 from .likeness import distances, rough_groups, sample
 
 MOST_DONORS = 50_000
@@ -21,7 +21,7 @@ class Neighbours:
     """The donors of one variable, from float32[parcels, dates] with NaN in the gaps."""
 
     def __init__(self, values: Curves, days: Days, count: int, seed: int = 0) -> None:
-        donors = values[sample(~np.isnan(values).all(axis=1), MOST_DONORS, seed)]
+        donors = values[sample(has_values(values, axis=1), MOST_DONORS, seed)]
         self._days, self._count = days, count
         self._centre = np.nanmean(donors)  # distances between small numbers lose fewer digits
         self._donors = donors - self._centre
@@ -58,8 +58,8 @@ def _borrow(values: Curves, donors: Curves, count: int) -> Curves:
     short = min(12 * count, len(donors))
     nearest = np.argpartition(apart, short - 1, axis=1)[:, :short]
     near = np.take_along_axis(apart, nearest, axis=1)
-    order = np.argsort(near, axis=1)
-    nearest, near = (np.take_along_axis(array, order, axis=1) for array in (nearest, near))
+    nearest = np.take_along_axis(nearest, np.argsort(near, axis=1), axis=1)
+    near.sort(axis=1)
 
     parcel, date = np.nonzero(np.isnan(values))
     offered = donors.take(nearest[parcel] * donors.shape[1] + date[:, None])

@@ -13,17 +13,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from .curves import Brackets, Curves, Days, Mask, linear
+from .curves import Brackets, Curves, Days, Mask, has_values, linear
 from .hiding import cloudy_runs
 from .likeness import Scale, sample
 
 MOST_PARCELS = 20_000  # to train on
-MOST_STEPS = 2500
-BATCH = 128
+MOST_STEPS = 1500
+BATCH = 256
 WIDTH = 192
 CHANNELS = 4  # the first variable, and principal components of the others
 SIDE_WEIGHT = 0.2  # of the components in the loss
-RATE = 1.5e-3
+RATE = 3e-3
 DECAY = 0.3
 WITNESSES = 10  # a date seen in this few parcels gets half of its correction
 
@@ -38,10 +38,10 @@ class Network:
         seed: int = 0,
         progress: Callable[[float], None] = lambda share: None,
     ) -> None:
-        cube = cube[:, sample(~np.isnan(cube).all(axis=(0, 2)), MOST_PARCELS, seed)]
+        cube = cube[:, sample(has_values(cube, axis=(0, 2)), MOST_PARCELS, seed)]
         self._days = days
         self._scales = [Scale.of(values) for values in cube]
-        seen = ~np.isnan(cube).all(axis=0)
+        seen = has_values(cube, axis=0)
         self._trust = (seen.sum(axis=0) / (seen.sum(axis=0) + WITNESSES)).astype(np.float32)
         standard = self._standard(cube)
         self._typical = standard.mean(axis=1, keepdims=True)
@@ -52,7 +52,7 @@ class Network:
     def __call__(self, cube: Curves) -> Curves:
         """The estimated curves of these parcels, for every variable."""
         standard = self._standard(cube) - self._typical
-        seen = ~np.isnan(cube).all(axis=0)
+        seen = has_values(cube, axis=0)
         _, layers = self._forward(np.tensordot(self._mixing, standard, 1), seen)
         channels = layers[-1].reshape(len(seen), -1, len(self._days)).swapaxes(0, 1)
         correction = np.tensordot(self._unmixing, channels * self._trust, 1)
@@ -88,8 +88,8 @@ class Network:
         ]
         self._matrices[-1][:] = 0  # so it starts from the straight lines
         moments = [np.zeros((3, *matrix.shape), np.float32) for matrix in self._matrices]
-        weights = np.repeat(np.float32([1] + [SIDE_WEIGHT] * (count - 1)), dates)
-        steps = min(MOST_STEPS, 200 + 2 * parcels)
+        weights = np.repeat(np.array([1] + [SIDE_WEIGHT] * (count - 1), np.float32), dates)
+        steps = min(MOST_STEPS, 150 + parcels)
         for step in range(steps):
             rows = random.integers(parcels, size=BATCH)
             hidden = cloudy_runs(seen[rows], self._days, random, runs=4, length=(5, 45))
@@ -104,13 +104,14 @@ class Network:
                 np.matmul(inputs.T, slope, out=moment[0, 1:])
                 if layers:
                     slope = (slope @ matrix[1:].T) * (inputs > 0)
-                _descend(matrix, *moment, rate=rate)
+                _descend(matrix, moment, rate)
             if step % 100 == 0:
                 progress(step / steps)
 
 
-def _descend(matrix: Curves, gradient: Curves, mean: Curves, square: Curves, rate: float) -> None:
-    """One step of AdamW, in place, with `gradient` as scratch space."""
+def _descend(matrix: Curves, moments: Curves, rate: float) -> None:
+    """One step of AdamW, in place. The gradient then serves as scratch space."""
+    gradient, mean, square = moments
     gradient += 1e-12  # the moments of an idle weight must not decay to slow subnormal numbers
     mean *= 0.9
     mean += gradient

@@ -35,15 +35,7 @@ def test_numbers_are_formatted_for_reading(shown):
 
 
 def test_no_button_sends_the_data_anywhere(shown):
-    assert shown.buttons == {
-        "Download plot as a PNG",
-        "Zoom",
-        "Pan",
-        "Zoom in",
-        "Zoom out",
-        "Autoscale",
-        "Reset axes",
-    }
+    assert shown.buttons == {"Download plot as a PNG", "Zoom", "Pan", "Reset axes"}
 
 
 def test_a_page_without_charts_does_not_carry_the_chart_library(tmp_path):
