@@ -1,5 +1,6 @@
 """Running a job: the one way in for the command line, QGIS and Python."""
 
+import dataclasses
 import importlib
 import inspect
 import logging
@@ -11,6 +12,7 @@ from . import jobs
 from .errors import ParcelCropError, listing
 from .feedback import Event, Feedback
 from .jobs.options import Result
+from .jobs.shared import SeriesOptions
 
 _log = logging.getLogger("parcelcrop")
 
@@ -18,6 +20,7 @@ _log = logging.getLogger("parcelcrop")
 def run(name: str, options: Mapping[str, Any], feedback: Feedback) -> Result:
     """Check the options and the paths, then run the job."""
     from .files.paths import check_paths
+    from .files.records import as_series
 
     declaration = jobs.declaration(name)
     known = [option.name for option in declaration.options()]
@@ -27,6 +30,8 @@ def run(name: str, options: Mapping[str, Any], feedback: Feedback) -> Result:
         )
     job = declaration(**{key: options.get(key) for key in known})
     try:
+        if isinstance(job, SeriesOptions):
+            job = dataclasses.replace(job, series=as_series(job.series))
         check_paths(job)
         command = importlib.import_module(f".commands.{name}", __package__)
         result: Result = command.run(job, feedback)

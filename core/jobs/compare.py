@@ -4,11 +4,11 @@ from pathlib import Path
 from .exploring import variables_option
 from .impute import METHODS, METHODS_HELP, FillingOptions
 from .options import Group, Kind, option
-from .shared import SeriesOptions
+from .shared import IdColumnOptions, SeriesOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Compare(SeriesOptions, FillingOptions):
+class Compare(SeriesOptions, IdColumnOptions, FillingOptions):
     """Find out how well each gap-filling method works on your own data.
 
     Clear observations are hidden in runs, as clouds would hide them. Each method fills the gaps,

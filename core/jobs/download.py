@@ -65,5 +65,5 @@ class Download(Job):
     )
     mask_classes: tuple[str, ...] = mask_classes_option()
     output: Path = option(
-        Kind.FOLDER_OUTPUT, "Folder of scenes", "Give this folder to Classify parcels afterwards."
+        Kind.FOLDER_OUTPUT, "Folder of scenes", "Give this folder to Classify crops afterwards."
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .options import Group, Job, Kind, Layer, option
-from .shared import SeriesOptions
+from .shared import IdColumnOptions, SeriesOptions
 
 METHODS = {
     "auto": "hides some of your observations and takes the mix of methods that recovers them best",
@@ -66,7 +66,7 @@ class FillingOptions(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Impute(SeriesOptions, FillingOptions):
+class Impute(SeriesOptions, IdColumnOptions, FillingOptions):
     """Fill the gaps that clouds left in a series table.
 
     Every parcel gets every date of its season. The added rows are marked in the field filled, and

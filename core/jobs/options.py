@@ -200,12 +200,13 @@ class Job:
         """Data first, then settings, then outputs; within each, shared groups as listed."""
         owners = [*cls.__mro__[1:], cls]
         order = [name for owner in owners for name in inspect.get_annotations(owner)]
-        data = (Kind.FOLDER, Kind.RASTERS, Kind.TABLE, Kind.PARCELS, Kind.FIELD)
+        rank = dict.fromkeys((Kind.FOLDER, Kind.RASTERS, Kind.TABLE, Kind.PARCELS), 0)
+        rank[Kind.FIELD] = 1
         declared = [
             dataclasses.replace(field.metadata["option"], name=field.name)
             for field in dataclasses.fields(cls)
         ]
         return sorted(
             declared,
-            key=lambda o: (o.kind.is_output, o.advanced, o.kind not in data, order.index(o.name)),
+            key=lambda o: (o.kind.is_output, o.advanced, rank.get(o.kind, 2), order.index(o.name)),
         )

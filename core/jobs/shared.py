@@ -34,6 +34,18 @@ class OptionalParcelOptions(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
+class IdColumnOptions(Job):
+    id_field: str | None = option(
+        Kind.FIELD,
+        "Parcel id field",
+        "The table's column of parcel ids, if it has none named parcel_id.",
+        None,
+        parent="series",
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class SeasonOptions(Job):
     season: int | None = option(
         Kind.INTEGER,
@@ -58,5 +70,6 @@ class SeriesOptions(SeasonOptions):
     series: Layer = option(
         Kind.TABLE,
         "Series table",
-        "One row per parcel and date, from Extract time series, Earth Engine or openEO.",
+        "One row per parcel and date, from Extract time series, Earth Engine or openEO. "
+        "A crop map stands for the series that it was made from.",
     )

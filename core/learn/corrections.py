@@ -8,6 +8,7 @@ import shapely
 from ..errors import ParcelCropError, listing
 from ..files import cells, geopackage
 from ..files.parcels import ID, Parcels
+from ..files.records import metadata
 from ..files.tables import locate, read_features
 from ..jobs.options import Layer
 from .labels import Labels
@@ -48,12 +49,7 @@ def earlier_corrections(parcels: Parcels, output: Layer, season: str | None = No
 
 def recorded_season(layer: Layer) -> str | None:
     """The harvest year of a crop map in a GeoPackage; None for any other layer."""
-    import pyogrio
-
-    if layer.suffix != ".gpkg":
-        return None
-    metadata = pyogrio.read_info(layer.path, locate(layer).name)["layer_metadata"]
-    return (metadata or {}).get(SEASON_KEY)
+    return metadata(locate(layer)).get(SEASON_KEY) if layer.suffix == ".gpkg" else None
 
 
 def _corrected_parcels(output: Layer) -> Parcels | None:

@@ -14,6 +14,7 @@ from ..feedback import Feedback
 from ..files.cells import find_column
 from ..files.outputs import Rows, write_parcels
 from ..files.parcels import Parcels
+from ..files.records import SERIES_KEY
 from ..jobs.options import Layer
 from ..series.season import harvest_year
 from ..series.table import Series
@@ -93,7 +94,7 @@ def write_map(
         SEASON_KEY: season,
         "PARCELCROP_PERIOD": f"{series.date.min()}/{series.date.max()}" if len(series.date) else "",
         "PARCELCROP_CLASSES": json.dumps(list(classes), ensure_ascii=False),
-        "PARCELCROP_SERIES": series_at and _relative(series_at, output),
+        SERIES_KEY: series_at and _relative(series_at, output),
         "PARCELCROP_ID_FIELD": parcels.id_field,
         **metadata,
     }

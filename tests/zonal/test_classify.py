@@ -43,9 +43,20 @@ def test_extract_then_predict_equals_classify(season, tmp_path):
     expected = crop_map(result["OUTPUT"])
     assert expected["status"][[3, 5]].tolist() == ["bad_geometry", "no_imagery"]
     assert expected["crop"].nunique() > 4
-    for series in (folder / "series.csv", result["SERIES"], folder / "map.gpkg"):
+    for series in (folder / "series.csv", result["SERIES"], result["OUTPUT"]):
         parcelcrop.predict(series=series, parcels=inputs["parcels"], output=tmp_path / "map.gpkg")
         pd.testing.assert_frame_equal(crop_map(tmp_path / "map.gpkg"), expected)
+
+
+def test_a_crop_map_stands_for_the_series_that_it_was_made_from(season, tmp_path):
+    folder, inputs, result = season
+    series = f"{folder / 'map.gpkg'}|layername=map"
+    for name in ("R&D.gpkg", "second.gpkg", "second.gpkg"):
+        output = tmp_path / name
+        series = parcelcrop.predict(series=series, parcels=inputs["parcels"], output=output)[
+            "OUTPUT"
+        ]
+        pd.testing.assert_frame_equal(crop_map(series), crop_map(result["OUTPUT"]))
 
 
 def test_a_copy_of_the_parcels_joins_and_a_shifted_one_is_refused(season, tmp_path):

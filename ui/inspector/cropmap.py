@@ -1,9 +1,7 @@
 """A crop map in the project: its parcels, those to review, and the user's decisions."""
 
 import json
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -21,13 +19,12 @@ from qgis.core import (
 )
 
 from ...core.errors import ParcelCropError
-from ...core.files import geopackage
+from ...core.files import records
 from ...core.files.styles import literal
 from ...core.jobs.options import Layer
 from ...core.learn.classes import CLASSES, CROPS
 from ...i18n import tr
 from ...processing.sources import stored_in
-from . import storage
 
 Label = str | int | float
 USER = "crop_user"
@@ -68,8 +65,8 @@ class CropMap:
     def read_record(self) -> None:
         """Read what the engine stored with the layer."""
         file = stored_in(self.layer)
-        self._file = storage.with_name(file) if file else None
-        self._recorded = storage.metadata(self._file) if self._file else {}
+        self._file = records.with_name(file) if file else None
+        self._recorded = records.metadata(self._file, patience=0.2) if self._file else {}
         self.classes = json.loads(self._record("CLASSES") or "[]") or self._in_use()
 
     @property
@@ -107,14 +104,7 @@ class CropMap:
         """The user's choice, else where the engine said, else the table stored with the map."""
         if chosen := self.layer.customProperty(_SERIES):
             return Layer.parse(chosen)
-        if not self._file:
-            return None
-        if recorded := self._record("SERIES"):
-            found = Layer.parse(recorded)
-            folder = self._file.path.resolve().parent
-            return Layer(Path(os.path.normpath(folder / found.path)), found.name)
-        beside = geopackage.companion(self._file, "series")
-        return beside if beside.title in geopackage.layers(beside.path) else None
+        return records.series_behind(self._file, self._recorded) if self._file else None
 
     def choose_series(self, source: str) -> None:
         self.layer.setCustomProperty(_SERIES, source)

@@ -5,11 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from qgis.PyQt.QtXml import QDomDocument
-
 from ...core.errors import ParcelCropError
-from ...core.files import geopackage
-from ...core.jobs.options import Layer
 from ...i18n import tr
 
 
@@ -28,32 +24,3 @@ def query(path: Path, text: str, *values: Any) -> list[Any]:
                 path=path.name, error=error
             )
         ) from None
-
-
-def with_name(layer: Layer) -> Layer:
-    """The layer that QGIS shows for a path without a name: the first with geometry."""
-    if layer.name or layer.suffix != ".gpkg":
-        return layer
-    found = geopackage.layers(layer.path)
-    return Layer(layer.path, max(found, key=found.__getitem__, default=None))
-
-
-def metadata(layer: Layer) -> dict[str, str]:
-    """What the engine recorded with a named layer. Only a GeoPackage holds any."""
-    listed = "SELECT 1 FROM sqlite_master WHERE name = 'gpkg_metadata_reference'"
-    if layer.suffix != ".gpkg" or not layer.path.is_file() or not query(layer.path, listed):
-        return {}
-    records = query(
-        layer.path,
-        "SELECT metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON id = md_file_id "
-        "WHERE table_name = ?",
-        layer.name,
-    )
-    found = {}
-    for (record,) in records:
-        document = QDomDocument()
-        document.setContent(record)
-        items = document.elementsByTagName("MDI")
-        elements = (items.item(number).toElement() for number in range(items.count()))
-        found |= {element.attribute("key"): element.text() for element in elements}
-    return found
