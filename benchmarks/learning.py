@@ -1,15 +1,14 @@
 """Accuracy of `train` and `check` on real parcels, with encoders that never saw the region.
 
 Needs PARCELCROP_DATA, and the encoders that `make model` leaves in build/folds (or in the folder
-that PARCELCROP_FOLDS names). With --large it also trains on the 20,000 American samples.
+that PARCELCROP_FOLDS names). With --large it also trains on both American sets together.
 """
 
 import logging
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.jobs.shared import SeasonOptions
 from parcelcrop.core.learn.classes import GROUP_OF
 from parcelcrop.core.learn.features import Features, local_inputs
-from parcelcrop.core.learn.fitting import AUTO, fit_methods
+from parcelcrop.core.learn.fitting import auto_priors, fit_methods
 from parcelcrop.core.learn.labels import Labels
 from parcelcrop.core.learn.methods import METHODS, Lesson
 from parcelcrop.core.learn.model import load_model
@@ -61,15 +60,14 @@ class Region:
         return np.sort(crops.index[crops.groupby(crops).cumcount() < most])
 
 
-@cache
-def region(name: str) -> Region:
+def region(name: str, features: Features | None = None) -> Region:
     parcels = pd.read_parquet(SERIES / name / "parcels.parquet")
     parcels = parcels[parcels["crop"].map(parcels["crop"].value_counts()) >= 30]
     series = read_series(Layer(SERIES / name / "series.parquet"))
     series = in_season(series, SeasonOptions(), Feedback())
     series = series.take(series.ids.get_indexer(parcels["parcel_id"]))
     encoder = FOLDS / f"without-{name}.onnx"
-    features = Features(local_inputs(series), load_model(encoder))
+    features = features or Features(local_inputs(series), load_model(encoder))
     parcels = parcels.reset_index(drop=True)
     rows = features.read(series)[0]
     return Region(name, encoder, parcels, features, rows, Labels.of(parcels["crop"]))
@@ -99,7 +97,8 @@ def auto_against_the_best(place: Region, each: int) -> list[object]:
     }
     folds = assign_folds(lesson.labels, np.full((len(lesson.labels), 2), np.nan), 5, 0)[0]
     labels = Labels(place.labels.values, lesson.labels)
-    model = fit_methods(AUTO, place.features, lesson, labels, folds, Feedback()).model
+    priors = auto_priors(labels, place.features)
+    model = fit_methods(priors, place.features, lesson, labels, folds, Feedback()).model
     grid = np.ascontiguousarray(rows[:, None, : lesson.curves])
     auto = (model.run(grid)["probabilities"].argmax(1) == truth).mean()
     best = max(singles, key=lambda name: singles[name])
@@ -140,14 +139,19 @@ def swaps(place: Region, share: float) -> list[object]:
     return [place.name, f"{share:.0%}", *map(flagged, parts), round(result["FALSE_REDS"])]
 
 
-def sizes() -> Iterator[tuple[str, int]]:
-    yield from [(TARN, 5), (TARN, 50), ("nl-brabant-2025", 300)]
+def sizes(tarn: Region) -> Iterator[tuple[Region, int]]:
+    yield from [(tarn, 5), (tarn, 50), (region("nl-brabant-2025"), 300)]
     if "--large" in sys.argv:
-        yield from [("us-arkansas-2021", 10_000), ("us-california-2021", 10_000)]
+        west = region("us-california-2021")
+        east = region("us-arkansas-2021", west.features)
+        labels = Labels.of(pd.concat([west.parcels["crop"], east.parcels["crop"]]))
+        rows = np.concatenate([west.rows, east.rows])
+        yield replace(west, name="United States", rows=rows, labels=labels), len(rows)
 
 
 if __name__ == "__main__":
     logging.getLogger("parcelcrop").setLevel(logging.ERROR)
+    places = region(BRITTANY), region(TARN)
     print(f"Five labelled parcels a crop, over {DRAWS} draws (target: at most 0.5):")
     print_table(
         [
@@ -158,15 +162,15 @@ if __name__ == "__main__":
             "Ratio",
             "Without unlabelled parcels",
         ],
-        (few_labels(region(name)) for name in (BRITTANY, TARN)),
+        map(few_labels, places),
     )
     print("\nAccuracy of auto, and of the single method that turned out best:")
     print_table(
         ["Region", "Labelled", "Tested", "auto", "Best", "Which"],
-        (auto_against_the_best(region(name), each) for name, each in sizes()),
+        (auto_against_the_best(*case) for case in sizes(places[1])),
     )
     print("\nRed parcels (targets at 5%: at least 95% between groups, at most 1.5% untouched):")
     print_table(
         ["Region", "Swapped", "Between groups", "Within a group", "Untouched", "Estimated honest"],
-        (swaps(region(name), share) for name in (BRITTANY, TARN) for share in (0, 0.05, 0.15)),
+        (swaps(place, share) for place in places for share in (0, 0.05, 0.15)),
     )

@@ -78,10 +78,7 @@ def run(job: Check, feedback: Feedback) -> Result:
         job.output,
         verdict_style(),
         feedback,
-        {
-            "PARCELCROP_LABEL_FIELD": str(parcels.field(job.label_field).name),
-            "PARCELCROP_OK_THRESHOLD": str(judges.ok_threshold),
-        },
+        {"PARCELCROP_OK_THRESHOLD": str(judges.ok_threshold)},
         job.series,
     )
     report = job.report or job.output.path.with_name(f"{job.output.path.stem}_check.html")

@@ -14,7 +14,7 @@ from ..learn import fingerprints
 from ..learn.evidence import evidence
 from ..learn.examples import choose, groups_of, large_enough, merged
 from ..learn.features import Features, local_inputs
-from ..learn.fitting import AUTO, NETWORKS, Fitted, fit_methods, fit_networks, require_torch
+from ..learn.fitting import NETWORKS, Fitted, auto_priors, fit_methods, fit_networks, require_torch
 from ..learn.inputs import Inputs, to_grid
 from ..learn.labels import Labels, read_reference
 from ..learn.mapstyle import crop_style
@@ -66,9 +66,7 @@ def run(job: Train, feedback: Feedback) -> Result:
             job.method, features, series, labels, folds, fitting, job.steps, job.seed
         )
     else:
-        priors = dict(AUTO) if job.method == "auto" else {job.method: 1.0}
-        if not features.encoder:
-            priors.pop("transfer", None)
+        priors = auto_priors(labels, features) if job.method == "auto" else {job.method: 1.0}
         known = known[examples.rows]
         thin = features.encoder and labels.counts.min() < ENOUGH and len(others)
         unlabelled = _unlabelled(everything, others, features) if thin else known[:0]

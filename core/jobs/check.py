@@ -13,7 +13,7 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
 
     Each parcel is judged by a model that learnt from the other parcels and never saw its own
     declaration. Green matches. Red looks like another crop, and is worth a visit. Yellow is
-    doubtful, for instance between two crops that look alike. None could not be checked. The field
+    doubtful, for instance between two crops that look alike. Grey could not be checked. The field
     reason says why, and doubt ranks the visits.
 
     A red parcel is a lead, not a proof: the report estimates how many of the reds are honest.
@@ -27,9 +27,14 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
         "FALSE_REDS": (Kind.NUMBER, "Red parcels expected to be honest"),
     }
 
+    label_field: str = option(
+        Kind.FIELD,
+        "Field with the declared crop",
+        "Names or codes, such as CODE_CULTU in the RPG. It may be empty for some parcels.",
+    )
     false_alarms: float = option(
         Kind.NUMBER,
-        "Honest parcels that may be red (%)",
+        "False alarms allowed (% of honest parcels)",
         "More finds more wrong declarations, and wastes more visits.",
         1.0,
         minimum=0.05,

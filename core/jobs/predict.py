@@ -11,7 +11,7 @@ class MapOptions(Job):
 
     model: Path | None = option(
         Kind.FILE,
-        "Model",
+        "Your own model",
         "A model made by Train a model. By default, the pretrained model for Europe.",
         None,
         extensions=("onnx",),

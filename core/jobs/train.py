@@ -33,7 +33,7 @@ class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
     can only answer with the crops that you gave it.
 
     The accuracy is measured on parcels that were held out in turn, by blocks of neighbours. Give
-    the model to Predict crops or to Classify parcels.
+    the model to Predict crops or to Classify crops.
     """
 
     title = "Train a model"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .classes import STATUSES
 from .judging import LEARNT, Declarations
 from .labels import TRAINING_PIXELS, Labels
 from .mapstyle import class_names
+from .reasons import REASONS
 
 #: The crops that the pretrained model knows well enough to contradict without local examples.
 WELL_KNOWN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
@@ -21,17 +21,6 @@ _MAY, _JUNE, _JULY = 265, 295, 325
 _SOWN_IN_SPRING = ("spring_crop", "summer_crop")
 _BEHIND = 60  # days by which a parcel's images may end before those of the others
 _FEWEST_MISREAD = 5  # parcels
-
-_LIMITS = {
-    "group": "only its group can be checked",
-    "few": "too few parcels here show what the declared crop looks like",
-    "small": f"the parcel has under {TRAINING_PIXELS} pixels",
-    "narrow": "the parcel is so narrow that its neighbours show in it",
-    "season": "the images do not cover enough of the season to tell them apart",
-    "alike": "the two are hard to tell apart",
-    "label": "so do most parcels with this label, which may mean something else here",
-    "weak": "the evidence is weak",
-}
 
 
 @dataclass(frozen=True)
@@ -95,25 +84,20 @@ def decide(
         key: np.broadcast_to(limit, free.shape)[rows, claim] for key, limit in limits.items()
     }
     causes |= {"label": labels.spread(misread, False), "weak": plausible[rows, claim] >= threshold}
-    cause = np.select(list(causes.values()), list(causes), "")
-    red = judged & ~green & (cause == "")
+    cause = np.select(list(causes.values()), list(causes), "differs")
+    red = judged & ~green & ~allowed[rows, best] & (cause == "differs")
     verdict = np.select([red, green, judged], ["red", "green", "yellow"], "none")
-
-    unjudged = np.where(allowed.any(axis=1), status, basis)
-    cases = pd.DataFrame(
-        {
-            "label": labels.number,
-            "verdict": verdict,
-            "best": np.where(judged & ~green, best, -1),
-            "cause": np.where(judged, np.where(green, "", cause), unjudged),
-        }
+    reason = np.select(
+        [~allowed.any(axis=1), ~judged, green & (basis == "group"), green, allowed[rows, best]],
+        [basis, status, "group_match", "match", "close"],
+        cause,
     )
     fields = pd.DataFrame(
         {
             "declared": labels.renamed(declared.name).column(),
             "verdict": verdict,
             "doubt": np.where(judged, (1 - support.astype(float)).clip(0, 1).round(6), np.nan),
-            "reason": _reasons(cases, declared),
+            "reason": _sentences(reason, labels, best, declared),
         }
     )
     pairs = np.argwhere(alike & in_use[:, None] & in_use & ~np.eye(len(alike), dtype=bool))
@@ -172,34 +156,16 @@ def _threshold(
     return float(scores[low[count]]) if count < len(low) else highest, float(honest[count])
 
 
-def _reasons(cases: pd.DataFrame, declared: Declarations) -> np.ndarray:
-    """A sentence for each row, written once for each distinct one."""
+def _sentences(
+    reason: np.ndarray, labels: Labels, best: np.ndarray, declared: Declarations
+) -> np.ndarray:
+    """Each parcel's reason in words, which are put together once for each distinct case."""
     names = class_names(list(dict.fromkeys([*declared.classes, *declared.name])))
-
-    def sentence(label: int, verdict: str, best: int, cause: str) -> str:
-        if label < 0:
-            return "No crop is declared."
-        claim = names[declared.name[label]]
-        if verdict == "green":
-            return f"Looks like {claim}" + (
-                ", by its group." if declared.basis[label] == "group" else "."
-            )
-        if cause == "varied":
-            return f"Not checked: {claim} has no look of its own."
-        if cause == "rare":
-            return (
-                f"Not checked: the model does not know {claim}, and under {LEARNT} usable "
-                "parcels here declare it."
-            )
-        if cause == "unseen":
-            return "Not checked: the images do not cover enough of the season."
-        if verdict == "none":
-            return f"Not checked: {STATUSES[cause].english.lower()}."
-        if declared.allowed[label, best]:
-            return f"Declared {claim}, which is the likeliest crop, but only just."
-        seen = f"Declared {claim}, looks like {names[declared.classes[best]]}"
-        return f"{seen}, but {_LIMITS[cause]}." if cause else f"{seen}."
-
-    number = cases.groupby(list(cases), sort=False).ngroup().to_numpy()
-    distinct = cases.drop_duplicates().itertuples(index=False)
-    return np.array([sentence(*case) for case in distinct], object)[number]
+    number, cases = pd.MultiIndex.from_arrays([reason, labels.number, best]).factorize()
+    sentences = [
+        REASONS[key].format(
+            declared=names[declared.name[label]], seen=names[declared.classes[seen]]
+        )
+        for key, label, seen in cases
+    ]
+    return np.array(sentences, object)[number]

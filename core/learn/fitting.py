@@ -24,8 +24,7 @@ from .model import Model
 from .validation import blend_weights, ok_threshold
 
 NETWORKS = ("lstm", "tempcnn")
-#: What `auto` blends, and each one's share until the parcels show better.
-AUTO = {"transfer": 0.6, "least-squares": 0.15, "random-features": 0.1, "svm": 0.05, "xgboost": 0.1}
+_FEW = 10  # parcels in the median class, under which validation can hardly rank methods
 _UNSEEN = -8.0  # the logit, below the best, of a class that a fold had no parcel of
 
 
@@ -37,6 +36,16 @@ class Fitted:
     probabilities: np.ndarray
     logits: dict[str, np.ndarray]
     shares: dict[str, float]  # of each method in the blend
+
+
+def auto_priors(labels: Labels, features: Features) -> dict[str, float]:
+    """What `auto` blends, and each one's share until the parcels show better."""
+    others = {"least-squares": 0.15, "random-features": 0.1, "svm": 0.05, "xgboost": 0.1}
+    if not features.encoder:
+        return others | {"random-forest": 0.1}
+    if np.median(labels.counts) < _FEW:
+        return {"transfer": 0.9, "random-features": 0.1}
+    return {"transfer": 0.6} | others
 
 
 def fit_methods(
@@ -79,13 +88,12 @@ def fit_methods(
     outputs = {"probabilities": graph.op("Softmax", graph.op("Sum", *terms), axis=1)}
     if features.encoder:
         outputs["embedding"] = names["embedding"]
-    typical = lesson.features[:, features.curves :] if features.encoder else lesson.grid
     model = Model(
         graph.finish(outputs),
         features.inputs,
         tuple(labels.values),
         ok_threshold=ok_threshold(probabilities, lesson.labels),
-        familiarity=Familiarity.fit(typical),
+        familiarity=_familiarity(lesson, features),
     )
     shares = {method: weight / sum(weights.values()) for method, weight in weights.items()}
     return Fitted(model, probabilities, logits, shares)
@@ -140,6 +148,17 @@ def fit_networks(
         ok_threshold=ok_threshold(probabilities, labels.number),
     )
     return Fitted(model, probabilities, {method: logits}, {method: 1.0})
+
+
+def _familiarity(lesson: Lesson, features: Features) -> Familiarity:
+    """An embedding hardly moves from one year to the next, so its limit can be drawn closer.
+
+    That catches more of the crops that nobody labelled.
+    """
+    if not features.encoder:
+        return Familiarity.fit(lesson.grid)
+    usual = Familiarity.fit(lesson.features[:, lesson.curves :])
+    return replace(usual, limit=usual.limit * min(1, 0.67 + 3 / len(lesson.labels)))
 
 
 def _blend(

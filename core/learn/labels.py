@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ParcelCropError, listing
-from ..files.parcels import Parcels
+from ..files.parcels import ID, Parcels
 from .legends import spelling
 
 Label = str | int | float | bool
 
 MOST_LABELS = 1000
+_MOST_LONERS = 25  # labels, each of a single parcel, that could still be crops
 TRAINING_PIXELS = 10  # a smaller parcel shows too much of its neighbours to be learnt from
 FEWEST_PARCELS = 2  # of a class: one to learn it from while the other tests it
 
@@ -79,6 +80,12 @@ def read_labels(parcels: Parcels, field: str) -> Labels:
             f"The field {column.name} holds lists or structures: choose a field of crop names "
             "or codes."
         ) from None
+    an_id = str(column.name).lower() in ("fid", ID) or len(labels.values) >= _MOST_LONERS
+    if an_id and labels.counts.max(initial=0) == 1:
+        raise ParcelCropError(
+            f"The field {column.name} has another value for every parcel "
+            f"({listing(labels.values, 3)}): choose the field that names the crop."
+        )
     if len(labels.values) > MOST_LABELS:
         raise ParcelCropError(
             f"The field {column.name} holds {len(labels.values):,} different values "

@@ -15,6 +15,7 @@ from .transfer import CLIP, adopt, fit_softmax, sparing_sample, standardiser
 TREES = 200
 MOST_LEAVES = 512  # of a tree; more make the model file large for little gain
 MOST_SUPPORT = 4000  # parcels that an SVM is fitted on, since its cost grows with their square
+MOST_TUNED = 900  # parcels on which a penalty is chosen
 MOST_NEIGHBOURS = 20_000
 _FLOOR = 0.01  # added to shares of votes, in which 0 does not mean impossible
 
@@ -109,7 +110,7 @@ def mlp(lesson: Lesson) -> Head:
 
 def least_squares(lesson: Lesson) -> Head:
     """One against all, with the ridge penalty that leave-one-out finds best."""
-    from sklearn.linear_model import RidgeCV
+    from sklearn.linear_model import Ridge, RidgeCV
 
     scaled, layers = _Scaled(lesson, lesson.curves), []
     points = scaled(lesson.features)
@@ -119,7 +120,11 @@ def least_squares(lesson: Lesson) -> Head:
         spread = (points @ weights).std() + 1e-6
         layers = [(weights / spread, rng.standard_normal(width, np.float32))]
         points = np.maximum(points @ layers[0][0] + layers[0][1], 0)
-    ridge = RidgeCV(np.logspace(-1, 4, 11)).fit(points, 8.0 * lesson.targets - 4)
+    targets = np.where(lesson.targets, np.float32(4), np.float32(-4))
+    rows = sparing_sample(lesson.labels, MOST_TUNED, lesson.seed)
+    ridge = RidgeCV(np.logspace(-1, 4, 11)).fit(points[rows], targets[rows])
+    if len(rows) < len(points):
+        ridge = Ridge(ridge.alpha_).fit(points, targets)
     return _layers(scaled, [*layers, (ridge.coef_.T, ridge.intercept_)])
 
 

@@ -10,7 +10,7 @@ RELIABLE = 0.95  # the share of `ok` parcels that should be right
 _BLOCKS = 30
 _SMALLEST_BLOCK = 0.25  # kilometres
 _KM_A_DEGREE = 111.32
-_PRIOR_STRENGTH = 6  # how hard a blend's weights are held to their prior, in parcels
+_PRIOR_STRENGTH = 15  # how hard a blend's weights are held to their prior, in parcels
 _NEGLIGIBLE = 0.05
 
 

@@ -143,8 +143,7 @@ def test_triticale_fallow_and_rare_crops_are_never_red(brittany):
     assert "red" not in set(layer.loc[list(changes), "verdict"])
     assert set(layer.loc[["J6S", "saffron"], "reason"]) == {
         "Not checked: J6S (Fallow) has no look of its own.",
-        "Not checked: the model does not know saffron, and under 10 usable parcels here "
-        "declare it.",
+        "Not checked: the model does not know saffron, and too few parcels here declare it.",
     }
 
 
@@ -168,3 +167,10 @@ def test_nothing_is_red_in_early_spring(brittany, data, tmp_path):
     assert outcome["RED"] == 0
     assert outcome["YELLOW"] > 50
     assert "green" not in set(outcome.layer().query("declared == 'maize'")["verdict"])
+
+
+@pytest.mark.parametrize("field", ["fid", "owner"])
+def test_a_field_with_another_value_for_every_parcel_is_no_label(farm, check, field):
+    farm.layer["owner"] = [f"farmer {number}" for number in range(60)]
+    with pytest.raises(ParcelCropError, match=f"{field} has another value for every parcel"):
+        check(label_field=field)
