@@ -30,7 +30,7 @@ test-qgis-3.40: ## The same on the oldest QGIS that we support
 	$(MAKE) test-qgis QGIS_VERSION=3.40
 
 test-windows: $(ENGINE)/.ready .env/windows/python.exe ## Set up and classify on Windows Python, under Wine
-	$(BIN)/python tools/on_windows.py .env/windows
+	$(BIN)/python tests/windows/under_wine.py .env/windows
 
 lint: $(ENGINE)/.dev-ready ## Run ruff on all code, and mypy on the plugin as it ships
 	$(BIN)/ruff check .
@@ -87,3 +87,5 @@ $(QGIS)/.test-ready: requirements/engine.txt | $(QGIS)/bin/qgis
 
 .env/windows/python.exe: | $(MICROMAMBA)
 	$(MICROMAMBA) create -q -y -p $(CURDIR)/.env/windows --platform win-64 -c conda-forge python=3.12 pip
+	mv .env/windows/lib/python3.12/site-packages/* .env/windows/Lib/site-packages/
+	rm -r .env/windows/lib

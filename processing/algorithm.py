@@ -84,16 +84,22 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         self._words = {option.flag: f"'{tr(option.label)}'" for option in self.job.options()}
-        with messages.as_processing_errors(self._words):
-            engine = settings.find_engine()
-            if engine is None:
-                raise ParcelCropError(settings.set_up_advice())
-            self._engine = engine
+        self._refusal: ParcelCropError | None = None
+        try:
+            self._connect(values, context)
             self._read(values, context)
-            self._environment = settings.proxy_variables() if self.job is Download else {}
-            if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):
-                self._environment |= settings.key_variables(keys)
+        except ParcelCropError as error:  # raised from here, its message would not reach scripts
+            self._refusal = error
         return True
+
+    def _connect(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
+        engine = settings.find_engine()
+        if engine is None:
+            raise ParcelCropError(settings.set_up_advice())
+        self._engine = engine
+        self._environment = settings.proxy_variables() if self.job is Download else {}
+        if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):
+            self._environment |= settings.key_variables(keys)
 
     def _read(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
         self._options: dict[str, Any] = {}
@@ -120,6 +126,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Result:
         with messages.as_processing_errors(self._words):
+            if self._refusal:
+                raise self._refusal
             for name, source in self._sources.items():
                 file = source.file(bool(self._options.get("id_field")), feedback.isCanceled)
                 self._options[name] = str(file)

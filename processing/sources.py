@@ -23,6 +23,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import ParcelCropError
+from ..core.files.geopackage import COPY_KEY
 from ..core.jobs.options import Kind, Layer, Option
 from ..i18n import tr
 from .engine.process import Cancelled
@@ -117,18 +118,15 @@ class Source:
                 feature.setAttributes([*feature.attributes(), number(feature.id())])
         else:  # a selection comes in no order; unsaved features have falling ids below zero
             features.sort(key=lambda feature: (feature.id() < 0, abs(feature.id())))
-        return self._write(features, names, cancelled)
+        return self._write(features, cancelled)
 
-    def _write(
-        self, features: list[QgsFeature], names: list[str], cancelled: Callable[[], bool]
-    ) -> Layer:
+    def _write(self, features: list[QgsFeature], cancelled: Callable[[], bool]) -> Layer:
         path = QgsProcessingUtils.generateTempFilename(f"{self.option.name}.gpkg")
         options = QgsVectorFileWriter.SaveVectorOptions()
         # A field of the user's called fid or geom stays an ordinary field.
-        padding = "_" * max(map(len, names), default=0)
         options.layerOptions = [
-            f"FID=key{padding}",
-            f"GEOMETRY_NAME=geom{padding}",
+            f"FID={COPY_KEY}",
+            f"GEOMETRY_NAME={COPY_KEY}_geom",
             "SPATIAL_INDEX=NO",
         ]
         writer = QgsVectorFileWriter.create(

@@ -34,7 +34,7 @@ def draw(layer: QgsVectorLayer, picture: Path) -> None:
     project.addMapLayer(layer)
     layout = QgsLayout(project)
     layout.initializeDefaults()
-    layout.pageCollection().page(0).setPageSize(QgsLayoutSize(250, 170))
+    layout.pageCollection().page(0).setPageSize(QgsLayoutSize(290, 170))
     view = QgsLayoutItemMap(layout)
     view.attemptSetSceneRect(QRectF(5, 5, 160, 160))
     view.setCrs(layer.crs())
@@ -56,7 +56,7 @@ def main(folder: Path, scenes: str, parcels: str) -> None:
     values = {"SCENES": scenes, "PARCELS": parcels}
     title = "Crop map"
     if not scenes:
-        target = {"OUTPUT": str(folder / "sample")}
+        target = {"OUTPUT": "TEMPORARY_OUTPUT"}
         sample = processing.run("parcelcrop:sample", target, feedback=feedback)
         values = {key: sample[key] for key in values}
         title = "Crop map (simulated season)"

@@ -4,6 +4,7 @@ from typing import Any
 
 from qgis.core import (
     QgsApplication,
+    QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -20,7 +21,7 @@ class Run(QgsProcessingFeedback):
     said = pyqtSignal(str)
     ended = pyqtSignal(bool)
 
-    def __init__(self, algorithm: str, values: dict[str, Any]) -> None:
+    def __init__(self, algorithm: str | QgsProcessingAlgorithm, values: dict[str, Any]) -> None:
         super().__init__(False)
         self._algorithm, self._values = algorithm, values
         self.error = ""
@@ -30,7 +31,9 @@ class Run(QgsProcessingFeedback):
         self.context.setProject(QgsProject.instance())
 
     def start(self) -> None:
-        algorithm = QgsApplication.processingRegistry().algorithmById(self._algorithm)
+        algorithm = self._algorithm
+        if isinstance(algorithm, str):
+            algorithm = QgsApplication.processingRegistry().algorithmById(algorithm)
         task = QgsProcessingAlgRunnerTask(algorithm, self._values, self.context, self)
         task.executed.connect(self._end)
         _running.add(self)

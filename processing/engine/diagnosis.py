@@ -16,6 +16,8 @@ def of_pip(lines: Sequence[str], interpreter: Interpreter, wheels: Path | None) 
     """Why pip failed, from what it printed."""
     text = "\n".join(lines).lower()
     package = text.partition("no matching distribution found for ")[2].partition("\n")[0]
+    # pip does not tell a refusal from an absence, but the first pin exists for every system.
+    shut_out = "from versions: none" in text and not wheels and "collecting " not in text
 
     def said(*signs: str) -> bool:
         return any(sign in text for sign in signs)
@@ -43,7 +45,7 @@ def of_pip(lines: Sequence[str], interpreter: Interpreter, wheels: Path | None) 
             "traffic: set PIP_CERT to your organisation's certificate, or install from a folder "
             "of wheels."
         )
-    elif said("connectionerror", "connection broken", "timed out", "incomplete-download"):
+    elif shut_out or said("connectionerror", "connection broken", "timed out", "incomplete-down"):
         cause = tr(
             "The packages could not be downloaded: check the internet connection and the proxy "
             "in Settings > Options > Network, or install from a folder of wheels."

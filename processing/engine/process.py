@@ -3,7 +3,7 @@
 import os
 import queue
 import signal
-import subprocess  # nosec B404: the engine is a separate process by design
+import subprocess  # nosec B404 # the engine is a separate process by design
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +27,7 @@ def run(
     cancelled: Callable[[], bool],
 ) -> int:
     """Run a command to its end and return its exit code. Callbacks run on this thread."""
-    process = subprocess.Popen(  # nosec B603: a Python interpreter and our own arguments, no shell
+    process = subprocess.Popen(  # nosec B603 # a Python interpreter and our own arguments, no shell
         command,
         env=environment,
         stdin=subprocess.PIPE,
@@ -77,7 +77,7 @@ def _kill(process: "subprocess.Popen[str]") -> None:
             os.killpg(process.pid, signal.SIGKILL)
     elif process.poll() is None:
         taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
-        subprocess.run(  # nosec B603: Windows' own tool, on the process that we started
+        subprocess.run(  # nosec B603 # Windows' own tool, on the process that we started
             [taskkill, "/F", "/T", "/PID", str(process.pid)],
             stdin=subprocess.DEVNULL,
             capture_output=True,

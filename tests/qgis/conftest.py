@@ -5,7 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -13,6 +13,7 @@ import pytest
 if "qgis.core" in sys.modules:
     from qgis import processing, utils
     from qgis.core import QgsApplication, QgsProject
+    from qgis.PyQt.QtWidgets import QTextEdit
 else:
     collect_ignore_glob = ["test_*.py"]
 
@@ -107,3 +108,37 @@ def qgis_process():
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def engines():
+    """engines() lists the process ids of the engines that this QGIS has running."""
+
+    def engines():
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.fsencode(plugin_folder) in (process / "cmdline").read_bytes():
+                    found.append(int(process.name))
+        return found
+
+    plugin_folder = Path(sys.modules["parcelcrop"].__file__).parent
+    return engines
+
+
+@pytest.fixture(scope="session")
+def press_run(wait):
+    """press_run(algorithm, values) fills its dialog, presses Run, and returns results and log."""
+
+    def press_run(algorithm, values):
+        dialog = processing.createAlgorithmDialog(algorithm, values)
+        finished = []
+        dialog.algorithmFinished.connect(lambda succeeded, results: finished.append(results))
+        dialog.show()
+        dialog.runButton().click()
+        wait(lambda: finished and dialog.runButton().isEnabled())
+        log = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+        dialog.close()
+        return finished[0], log
+
+    return press_run

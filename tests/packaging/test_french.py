@@ -1,0 +1,101 @@
+"""Every text that QGIS shows has its French, and the French fits where it is used."""
+
+import ast
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from parcelcrop import i18n
+from parcelcrop.core import jobs
+from parcelcrop.core.learn import mapstyle
+from parcelcrop.core.learn.classes import CLASSES, CROPS, STATUSES, VERDICTS
+
+ROOT = Path(__file__).resolve().parents[2]
+FRENCH = json.loads((ROOT / "i18n" / "fr.json").read_bytes())
+TERMS = {term.english for terms in (CROPS, STATUSES, VERDICTS) for term in terms.values()}
+# Calls and keywords through which a text reaches the screen.
+SHOWING = re.compile(
+    r"Q(Label|PushButton|CheckBox|Action)|QgsCollapsible\w+|plain_label|add(Row|Item)"
+    r"|set(Text|ToolTip|WindowTitle|Help|PlaceholderText)|ParcelCropError|push(Info|Warning)"
+)
+
+
+def calls():
+    for path in [*(ROOT / "processing").rglob("*.py"), *(ROOT / "ui").rglob("*.py")]:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Call):
+                yield getattr(node.func, "id", getattr(node.func, "attr", "")), node
+
+
+def in_code():
+    for name, call in calls():
+        if name == "tr" and isinstance(call.args[0], ast.Constant):
+            yield call.args[0].value
+
+
+def in_declarations():
+    for job in map(jobs.declaration, jobs.names()):
+        yield from (job.title, job.group.value)
+        yield from (" ".join(paragraph.split()) for paragraph in job.help().split("\n\n"))
+        yield from (text for option in job.options() for text in (option.label, option.help))
+        yield from (label for _, label in job.results.values())
+
+
+def in_examples():
+    for path in (ROOT / "processing" / "examples").glob("*.model3"):
+        for option in ElementTree.parse(path).iter("Option"):
+            if option.get("name") in ("model_name", "ALG_DESC", "description", "help"):
+                yield from option.get("value", "").splitlines()
+
+
+def in_styles():
+    styles = (
+        mapstyle.crop_style(CLASSES, CLASSES, STATUSES),
+        mapstyle.verdict_style(),
+        mapstyle.declared_style(CROPS),
+    )
+    for style in map(ElementTree.fromstring, styles):
+        yield from (rule.get("label") for rule in style.iter("rule"))
+        yield from (alias.get("name") for alias in style.iter("alias"))
+
+
+def shown():
+    """In the order of the catalogue."""
+    texts = [*in_declarations(), *in_examples(), *in_styles(), *in_code()]
+    return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
+
+
+def test_every_text_is_translated():
+    assert [text for text in shown() if not FRENCH.get(text)] == []
+
+
+def test_no_translation_is_left_over():
+    assert FRENCH.keys() - shown() == set()
+
+
+def test_no_sentence_reaches_a_widget_untranslated():
+    bare = [
+        ast.unparse(call)
+        for name, call in calls()
+        if SHOWING.fullmatch(name)
+        for argument in call.args
+        for part in getattr(argument, "values", [argument])
+        if isinstance(part, ast.Constant) and re.search(r"[a-z]{3}", str(part.value))
+        if part.value != "ParcelCrop"
+    ]
+    assert bare == []
+
+
+@pytest.mark.parametrize("kept", [r"\{\w*\}", r"\b[a-z]+_[a-z]+\b", r"\bB\d[\dA]\b"])
+def test_translations_keep_placeholders_fields_and_bands(kept):
+    for english, french in FRENCH.items():
+        assert set(re.findall(kept, french)) == set(re.findall(kept, english)), english
+
+
+def test_a_language_without_a_catalogue_gets_english():
+    i18n.set_language("fr_BE")
+    assert (i18n.tr("Parcels"), i18n.tr("Winter wheat")) == ("Parcelles", "Blé d'hiver")
+    i18n.set_language("nl_BE")
+    assert (i18n.tr("Parcels"), i18n.tr("Winter wheat")) == ("Parcels", "Winter wheat")

@@ -1,0 +1,127 @@
+"""Every job once, each fed by the ones before it: for the tests and the interface benchmark."""
+
+import json
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class From(NamedTuple):
+    """An output of an earlier step."""
+
+    step: str
+    output: str = "OUTPUT"
+
+
+def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
+    """Each job's inputs. `output` is the name of the file or folder that it writes."""
+    scenes = {"scenes": From("sample", "SCENES")}
+    parcels = {"parcels": From("parcels")}
+    series = {"series": From("extract")}
+    labelled = {**series, **parcels, "label_field": "declared"}
+    season = {"start": f"{year}-04-01", "end": f"{year}-05-15"}
+    return {
+        "sample": {"output": "sample"},
+        "parcels": {**scenes, "parcels": From("sample", "PARCELS"), "output": "parcels.gpkg"},
+        "download": {
+            **parcels,
+            **season,
+            "source": catalogue,
+            "collections": "sentinel-2-l2a",
+            "variables": "B04",
+            "output": "downloaded",
+        },
+        "scenes": {"scenes": From("download"), "offset": "0", "output": "scenes.gpkg"},
+        "indices": {**scenes, "variables": "NDVI", "output": "indices"},
+        "zonal": {"rasters": From("indices", "LAYERS"), **parcels, "output": "zonal.gpkg"},
+        "extract": {**scenes, **parcels, "output": "series.gpkg"},
+        "classify": {**scenes, **parcels, "output": "crops.gpkg"},
+        "impute": {**series, "output": "filled.gpkg"},
+        "compare": {**series, "variables": "NDVI", "output": "methods.html"},
+        "temporal": {"series": From("impute"), **parcels, "output": "temporal.gpkg"},
+        "inspect": {**series, **parcels, "output": "inspect.html"},
+        "pca": {**series, **parcels, "output": "pca.gpkg"},
+        "cluster": {**series, **parcels, "output": "clusters.gpkg"},
+        "train": {**labelled, "output": "model.onnx"},
+        "predict": {**series, **parcels, "model": From("train"), "output": "predicted.gpkg"},
+        "check": {**labelled, "output": "checked.gpkg"},
+        "evaluate": {
+            "parcels": From("classify"),
+            "label_field": "declared",
+            "predicted_field": "crop",
+            "output": "accuracy.html",
+        },
+    }
+
+
+def resolve(
+    step: Mapping[str, Any], results: Mapping[str, Mapping[str, Any]], folder: Path
+) -> dict[str, Any]:
+    """A step's options, given the results so far and the folder to write in."""
+    options = {
+        name: results[value.step][value.output] if isinstance(value, From) else value
+        for name, value in step.items()
+    }
+    return options | {"output": str(folder / step["output"])}
+
+
+@contextmanager
+def local_catalogue(scenes: Path) -> Iterator[str]:
+    """The address of a STAC service on this computer, with the red band and mask of `scenes`."""
+    files: dict[str, Path] = {}
+    items: list[dict[str, Any]] = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_GET(self) -> None:
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            span = re.match(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+            self.send_response(206 if span else 200)
+            if span:
+                path, first = files[self.path], int(span[1])
+                with path.open("rb") as file:
+                    file.seek(first)
+                    body = file.read(int(span[2]) + 1 - first)
+                size = path.stat().st_size
+                self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{size}")
+            else:
+                search = {"rel": "search", "href": f"{address}/search", "method": "POST"}
+                page = {"features": items, "links": []}
+                body = json.dumps(page if "search" in self.path else {"links": [search]}).encode()
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_POST = do_GET
+
+        def log_message(self, *arguments: Any) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *details: None  # a cancelled download hangs up
+        address = f"http://127.0.0.1:{server.server_port}"
+        everywhere = [[[-180, -90], [180, -90], [180, 90], [-180, 90], [-180, -90]]]
+        for mask in sorted(scenes.rglob("*_SCL_20m.*")):
+            day = re.findall(r"\d{8}", mask.name)[0]
+            red = [*scenes.rglob(f"*{day}*_B04_10m.*"), *scenes.rglob(f"*{day}_10m.*")][0]
+            bands = {"B04": red, "SCL": mask}
+            files |= {f"/{path.name}": path for path in bands.values()}
+            items.append(
+                {
+                    "type": "Feature",
+                    "id": f"S2A_31UET_{day}_0_L2A",
+                    "collection": "sentinel-2-l2a",
+                    "geometry": {"type": "Polygon", "coordinates": everywhere},
+                    "properties": {"datetime": f"{day[:4]}-{day[4:6]}-{day[6:]}T10:00:00Z"},
+                    "assets": {b: {"href": f"{address}/{path.name}"} for b, path in bands.items()},
+                }
+            )
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield address
+        server.shutdown()
