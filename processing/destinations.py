@@ -42,6 +42,10 @@ class Destination:
             self._key = QgsProcessingParameters.parameterAsOutputLayer(made, value, context)
         else:
             self._key = QgsProcessingParameters.parameterAsFileOutput(made, value, context)
+        # A background task replaces the context's list of layers to load with its own, empty one.
+        waiting = context.layersToLoadOnCompletion()
+        self._details = waiting.pop(self._key, None)
+        context.setLayersToLoadOnCompletion(waiting)
         # The engine cannot write into QGIS's memory; a temporary file serves the same purpose.
         in_memory = self._key.startswith("memory:")
         target = parse(made.generateTemporaryDestination() if in_memory else self._key)
@@ -63,17 +67,12 @@ class Destination:
             layer.reload()
             layer.updateFields()
             layer.triggerRepaint()
-        waiting = context.layersToLoadOnCompletion()
-        details = waiting.pop(self._key, None)
-        if details is None:
-            return
-        if address:
-            waiting[address] = details
+        if address and self._details is not None:
+            context.addLayerToLoadOnCompletion(address, self._details)
             layer = QgsProcessingUtils.mapLayerFromString(address, context)
             # A layer that is open already keeps the style that the user gave it.
             if layer and layer.project() is None:
                 layer.loadDefaultStyle()
-        context.setLayersToLoadOnCompletion(waiting)
 
     def _open_layers(self, project: QgsProject | None) -> list[QgsVectorLayer]:
         layers = project.mapLayers().values() if project and self.is_layer else ()
