@@ -14,12 +14,12 @@ from ..learn.evidence import evidence
 from ..learn.examples import large_enough
 from ..learn.features import Features, local_inputs
 from ..learn.fingerprints import held_out_classes, positions
-from ..learn.judging import LEARNT, NEIGHBOURS, Declarations, calibrated, judge, summarise
+from ..learn.judging import LEARNT, Declarations, calibrated, folds_of, judge, summarise
 from ..learn.labels import read_reference
 from ..learn.mapstyle import verdict_style
 from ..learn.model import Model, load_model
 from ..learn.predict import Scores, assess, score
-from ..learn.validation import squares
+from ..learn.strays import with_strays
 from ..report.checks import write_checks
 from ..series.reading import read_with_parcels
 from ..series.table import Series
@@ -45,20 +45,30 @@ def run(job: Check, feedback: Feedback) -> Result:
 
     teacher, first, facts["strange"] = _first_opinion(features.encoder, series, assessed, feedback)
     declared = Declarations.read(labels, usable, teacher, job.legend)
-    if len(declared.classes) < 2:
-        raise ParcelCropError(
-            f"The crops in {job.label_field} ({listing(labels.values, 5)}) cannot be checked: the "
-            f"model does not know them, and fewer than two have {LEARNT} usable parcels to learn "
-            "from. Give a --legend that maps them to the pretrained crops, or add parcels."
+    if not declared.allowed.any():
+        feedback.warn(
+            f"No crop in {job.label_field} ({listing(labels.values, 5)}) can be checked: the model "
+            f"does not know them, and none has {LEARNT} usable parcels to learn from. Give a "
+            "--legend that maps them to the pretrained crops, or add parcels."
         )
-    opinion = declared.opinion(teacher, np.nan_to_num(first.probabilities))
+    opinion, embedding = (
+        declared.opinion(first.probabilities),
+        np.nan_to_num(np.asarray(first.embedding)),
+    )
     allowed = declared.allowed[labels.number] & (labels.number >= 0)[:, None]
-    teaching = usable & allowed.any(axis=1)
-    points = summarise(curves, np.nan_to_num(np.asarray(first.embedding)), assessed)
+    teaching, folds = usable & allowed.any(axis=1), folds_of(positions(series, parcels))
+    points = summarise(curves, embedding, assessed)
     del curves
-    blocks = squares(positions(series, parcels), NEIGHBOURS)
-    logits = judge(points, allowed, teaching, opinion, blocks, feedback.part(0.45, 0.85))
-    probabilities = calibrated(logits, allowed, teaching)
+    logits = judge(points, allowed, teaching, opinion, folds, feedback.part(0.45, 0.85))
+    crop = np.where(teaching & (allowed.sum(axis=1) == 1), allowed.argmax(axis=1), -1)
+    probabilities = with_strays(
+        calibrated(logits, allowed, teaching),
+        opinion,
+        embedding if features.encoder else points,
+        crop,
+        folds,
+        declared,
+    )
     verdicts = decide(labels, declared, probabilities, facts, job.false_alarms / 100)
 
     judges = Model(

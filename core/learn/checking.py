@@ -42,7 +42,8 @@ def decide(
 ) -> Verdicts:
     """Judge each parcel so that at most the share `false_alarms` of honest ones should be red.
 
-    `probabilities` is float[parcels, classes]. `facts` has the columns of `evidence`, `narrow`,
+    `probabilities` is float[parcels, classes]; what a row lacks of 1 is the chance of a crop
+    that has no class. `facts` has the columns of `evidence`, `narrow`,
     and `strange` where the pretrained model's own opinion is not to be trusted.
     """
     basis = labels.spread(declared.basis, "blank")
@@ -77,9 +78,10 @@ def decide(
         probabilities[free], plausible[free], judged.sum(), false_alarms
     )
 
+    unlike = probabilities.sum(axis=1) < 0.5
     green = judged & (support >= 0.5)
     misread = _misread(labels, best, judged, judged & (support < 0.1))
-    causes = {"group": basis == "group"}
+    causes = {"unlike": unlike, "group": basis == "group"}
     causes |= {
         key: np.broadcast_to(limit, free.shape)[rows, claim] for key, limit in limits.items()
     }
@@ -88,7 +90,13 @@ def decide(
     red = judged & ~green & ~allowed[rows, best] & (cause == "differs")
     verdict = np.select([red, green, judged], ["red", "green", "yellow"], "none")
     reason = np.select(
-        [~allowed.any(axis=1), ~judged, green & (basis == "group"), green, allowed[rows, best]],
+        [
+            ~allowed.any(axis=1),
+            ~judged,
+            green & (basis == "group"),
+            green,
+            allowed[rows, best] & ~unlike,
+        ],
         [basis, status, "group_match", "match", "close"],
         cause,
     )

@@ -1,5 +1,6 @@
 """What each declared parcel looks like, to a model that never saw its own declaration."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from .labels import Label, Labels
 from .legends import Meaning, meanings, spelling
 from .model import Model
 from .transfer import CLIP, fit_softmax, main_directions, sparing_sample, standardiser
+from .validation import squares
 
 LEARNT = 10  # usable parcels from which a crop is learnt from the layer itself
 FOLDS = 8
-NEIGHBOURS = 0.1  # kilometres within which parcels, and so duplicates, share a fold
+_NEIGHBOURS = 0.1  # kilometres
 _MOST_TAUGHT = 12_000  # parcels a fit
 _DIRECTIONS = 128
 _WHITENING = 0.4
@@ -28,7 +30,8 @@ class Declarations:
 
     `allowed` is bool[labels, classes]: one class, all those of a group, or none. `basis` says
     which: "crop", "group", or else why not, "varied" or "rare". `name` is the label as a class or
-    group, and `parcels` how many usable ones each class has in the layer.
+    group, and `parcels` how many usable ones each class has in the layer. The first `taught`
+    classes are the teacher's.
     """
 
     classes: list[Label]
@@ -37,6 +40,7 @@ class Declarations:
     basis: list[str]
     name: list[Label]
     parcels: np.ndarray
+    taught: int
 
     @classmethod
     def read(
@@ -44,30 +48,23 @@ class Declarations:
     ) -> "Declarations":
         """`teacher` is the model whose classes need no parcels of this layer, if there is one."""
         found = [meaning or Meaning() for meaning in meanings(labels.values, legend)]
-        taught = list(map(spelling, teacher.classes)) if teacher else []
-        group_of = dict(
-            zip(taught, map(spelling, (teacher and teacher.groups) or taught), strict=True)
-        )
-        # Tomatoes and hemp are both "other", which must not make them one crop.
-        names = [
-            spelling(m.crop if m.crop not in (None, "other") else (not m.crop and m.group) or label)
-            for label, m in zip(labels.values, found, strict=True)
-        ]
-        if not any(
-            name in group_of or m.group in group_of.values()
-            for name, m in zip(names, found, strict=True)
-        ):
-            group_of = {}
-        counts = dict.fromkeys(names, 0)
+        names = list(map(_name, labels.values, found))
+        counts = Counter[str]()
         for name, count in zip(
             names, Labels(labels.values, labels.number[usable]).counts, strict=True
         ):
             counts[name] += count
-        known = dict(group_of)
+        taught = _groups(teacher)
+        if not (taught.keys() & set(names) or set(taught.values()) & {m.group for m in found}):
+            taught = {}
+        known = dict(taught)
         for name, m in zip(names, found, strict=True):
-            by_group = not m.crop and m.group in group_of.values()
+            by_group = not m.crop and m.group in taught.values()
             if counts[name] >= LEARNT and not (m.varied or by_group or name == "other"):
                 known.setdefault(name, m.group if m.group not in (None, "other") else name)
+        if not known:  # nothing can be checked, but each parcel still looks like something
+            taught = _groups(teacher)
+            known = taught or {"other": "other"}
 
         classes, groups = list(known), np.array(list(known.values()), object)
         allowed, basis = np.zeros((len(names), len(classes)), bool), []
@@ -88,21 +85,38 @@ class Declarations:
             allowed,
             basis,
             [typed.get(name, name) for name in names],
-            np.array([counts.get(name, 0) for name in classes]),
+            np.array([counts[name] for name in classes]),
+            len(taught),
         )
 
-    def opinion(self, teacher: Model | None, probabilities: np.ndarray) -> np.ndarray:
-        """The teacher's float[parcels, its classes] as logits of these; 0 if it knows none."""
-        taught = list(map(spelling, teacher.classes)) if teacher else []
-        if not taught or list(map(spelling, self.classes[: len(taught)])) != taught:
+    def opinion(self, probabilities: np.ndarray) -> np.ndarray:
+        """The teacher's float[parcels, its classes] as logits of these; 0 without a teacher."""
+        if not self.taught:
             return np.zeros((len(probabilities), len(self.classes)), np.float32)
         # A crop of the layer's own starts as likely as its group, or else as any of the others.
-        shares = np.full((len(taught), len(self.classes)), 1 / len(taught), np.float32)
-        shares[:, : len(taught)] = np.eye(len(taught))
-        for number, group in list(enumerate(self.groups))[len(taught) :]:
-            if group in self.groups[: len(taught)]:
-                shares[:, number] = [other == group for other in self.groups[: len(taught)]]
-        return np.log(probabilities @ shares + _LEAST_LIKELY).astype(np.float32)
+        groups = np.array(self.groups, str)
+        shares = (groups[: self.taught, None] == groups).astype(np.float32)
+        shares[:, ~shares.any(axis=0)] = 1 / self.taught
+        shares[:, : self.taught] = np.eye(self.taught)
+        return np.log(np.nan_to_num(probabilities) @ shares + np.float32(_LEAST_LIKELY))
+
+
+def _name(label: Label, meaning: Meaning) -> str:
+    """A label as a class or group. Tomatoes and hemp are both `other`, yet not one crop."""
+    name = meaning.crop or meaning.group
+    return spelling(label if name in (None, "other") else name)
+
+
+def _groups(model: Model | None) -> dict[str, str]:
+    """The group of each of a model's classes."""
+    pairs = zip(model.classes, model.groups or model.classes, strict=True) if model else ()
+    return {spelling(crop): spelling(group) for crop, group in pairs}
+
+
+def folds_of(positions: np.ndarray) -> np.ndarray:
+    """Each parcel's fold, which no label decides. Close neighbours, so duplicates, share one."""
+    blocks = squares(positions, _NEIGHBOURS)
+    return np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % FOLDS
 
 
 def summarise(curves: np.ndarray, embedding: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -131,16 +145,14 @@ def judge(
     allowed: np.ndarray,
     teaching: np.ndarray,
     opinion: np.ndarray,
-    blocks: np.ndarray,
+    folds: np.ndarray,
     feedback: Feedback,
 ) -> np.ndarray:
     """Logits [parcels, classes], each from a fit on the `teaching` parcels of the other folds.
 
     A fit starts from `opinion`, and moves away from it as far as its parcels justify. `allowed`
-    is bool[parcels, classes]. Folds follow `blocks` alone, so no label decides them.
+    is bool[parcels, classes].
     """
-    rng = np.random.default_rng(0)
-    folds = rng.permutation(blocks.max() + 1)[blocks] % FOLDS
     logits = opinion.copy()
     for fold in np.unique(folds):
         rows = np.flatnonzero(teaching & (folds != fold))

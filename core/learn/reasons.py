@@ -10,6 +10,7 @@ REASONS = {
     "differs": _DIFFERS + ".",
     # yellow
     "close": "Declared {declared}, which is the likeliest crop, but only just.",
+    "unlike": "Declared {declared}, but looks like none of the crops declared here.",
     "group": _DIFFERS + ", but only its group can be checked.",
     "few": _DIFFERS + ", but too few parcels here show what the declared crop looks like.",
     "small": _DIFFERS + ", but the parcel has under 10 pixels.",

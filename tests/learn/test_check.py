@@ -87,7 +87,7 @@ def test_a_parcels_own_label_has_no_effect_on_its_judge():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(90, 30)).astype(np.float32)
     allowed = np.eye(3, dtype=bool)[rng.integers(3, size=90)]
-    rest = np.ones(90, bool), np.zeros((90, 3), np.float32), np.arange(90), Feedback()
+    rest = np.ones(90, bool), np.zeros((90, 3), np.float32), np.arange(90) % 8, Feedback()
     before = judge(points, allowed, *rest)
     allowed[0] = np.roll(allowed[0], 1)
     after = judge(points, allowed, *rest)
@@ -101,10 +101,32 @@ def test_a_model_that_learnt_these_declarations_is_refused(run, farm, check):
         check(model=run("train", **farm.files(), **options)["OUTPUT"])
 
 
-def test_a_few_parcels_of_unknown_crops_are_refused_with_the_remedy(farm, check):
+def test_a_few_parcels_of_unknown_crops_are_not_checked_and_the_log_says_why(farm, check):
     farm.layer = farm.layer[:12]
-    with pytest.raises(ParcelCropError, match="early, late, mid.*--legend"):
-        check()
+    outcome = check()
+    assert list(outcome.layer()["verdict"]) == ["none"] * 12
+    assert "(early, late, mid) can be checked" in outcome.log
+    assert "--legend" in outcome.log
+
+
+def test_a_parcel_like_no_declared_crop_is_not_green(farm, check):
+    farm.layer = farm.layer[(farm.crop == 0) | (farm.layer["parcel_id"] == 3)].assign(
+        label="teff 7"
+    )
+    layer = check().layer().set_index("parcel_id")
+    assert list(layer.index[layer["verdict"] != "green"]) == [3]
+    assert "looks like none of the crops" in layer["reason"][3]
+
+
+def test_a_crop_that_nobody_declared_is_found_among_contracts_for_one_crop(brittany):
+    parcels, check = brittany
+    meadows = parcels[parcels["crop"] == "grassland"][:10]
+    layer = check(
+        pd.concat([meadows, parcels[parcels["crop"] == "maize"]]).assign(crop="MIS")
+    ).layer()
+    assert (layer["verdict"][:10] == "red").sum() >= 8
+    assert (layer["crop"][:10] == "grassland").sum() >= 8
+    assert (layer["verdict"][10:] == "green").mean() > 0.97
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.15])
