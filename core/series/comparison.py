@@ -29,8 +29,8 @@ class Comparison:
         cls, truth: Curves, days: Days, variables: list[str], job: Compare, feedback: Feedback
     ) -> "Comparison":
         # Another stream than that from which the methods draw, with the same seed, their own runs.
-        random = np.random.default_rng([job.seed, 1])
-        hidden = held_out(truth, days, random, job.gaps, (job.gap_days, job.gap_days))
+        rng = np.random.default_rng([job.seed, 1])
+        hidden = held_out(truth, days, rng, job.gaps, (job.gap_days, job.gap_days))
         if not hidden.any(axis=(1, 2)).all():
             raise ParcelCropError(
                 f"{truth.shape[1]:,} parcels on {len(days)} dates leave no observation to hide: "

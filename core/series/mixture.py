@@ -26,6 +26,7 @@ PRIOR_PARCELS = 60  # the prior weighs as much as this many parcels
 PRIOR_DAYS = 20  # the time scale of its correlation
 PRIOR_NOISE = 0.06  # the share of its variance that belongs to one date alone
 LIKELIEST = 3
+NEGLIGIBLE = 0.05  # of the weight of a parcel's likeliest component
 TEMPERATURE = 3  # dates are not as independent as the model says, which makes it too sure
 
 
@@ -72,11 +73,13 @@ class Mixture:
     def estimate(self, values: Curves, errors: bool = True) -> tuple[Curves, Curves]:
         """The expected curves, and their standard errors if asked for."""
         values = self._scale.standard(values)
-        chosen = np.argsort(-self._plausibility(values), axis=1)[:, :LIKELIEST].T
-        means = np.empty((len(chosen), *values.shape), np.float32)
-        variances = np.zeros_like(means)
-        shares = np.empty(chosen.shape, np.float32)
-        for number in np.unique(chosen):
+        plausible = self._plausibility(values)
+        chosen = np.argsort(-plausible, axis=1)[:, :LIKELIEST].T
+        plausible = np.take_along_axis(plausible.T, chosen, axis=0)
+        chosen[plausible < plausible[0] + TEMPERATURE * np.log(NEGLIGIBLE)] = -1
+        means, variances = np.zeros((2, len(chosen), *values.shape), np.float32)
+        shares = np.full(chosen.shape, -np.inf, np.float32)
+        for number in np.unique(chosen[chosen >= 0]):
             cells = np.nonzero(chosen == number)
             posterior = self._condition(values[cells[1]], number, spread=errors)
             means[cells] = posterior.mean

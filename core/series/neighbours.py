@@ -25,6 +25,8 @@ class Neighbours:
         self._days, self._count = days, count
         self._centre = np.nanmean(donors)  # distances between small numbers lose fewer digits
         self._donors = donors - self._centre
+        held, known = ~np.isnan(donors), np.nan_to_num(self._donors)
+        self._terms = np.hstack([held, known, known**2])
         curves = linear(self._donors, days)
         group = rough_groups(curves, len(curves) // GROUP + 1, seed)
         self._centres = np.array([curves[group == n].mean(axis=0) for n in range(group.max() + 1)])
@@ -35,10 +37,12 @@ class Neighbours:
         values = values - self._centre
         group = distances(np.nan_to_num(linear(values, self._days)), self._centres).argmin(axis=1)
         for number in np.unique(group):
-            donors = self._donors[self._candidates[number]]
+            candidates = self._candidates[number]
+            donors, terms = self._donors[candidates], self._terms[candidates]
             members = np.flatnonzero(group == number)
             for rows in np.array_split(members, len(members) // BATCH + 1):
-                values[rows] = _borrow(values[rows], donors, self._count)
+                apart = _mean_square_distances(values[rows], terms)
+                values[rows] = _borrow(values[rows], donors, apart, self._count)
         return values + self._centre
 
     def _nearest(self, apart: Curves) -> NDArray[np.intp]:
@@ -52,8 +56,8 @@ class Neighbours:
         return np.unique(np.concatenate(chosen))
 
 
-def _borrow(values: Curves, donors: Curves, count: int) -> Curves:
-    apart = _mean_square_distances(values, donors)
+def _borrow(values: Curves, donors: Curves, apart: Curves, count: int) -> Curves:
+    """Fill each gap from the `count` nearest donors that have its date."""
     # Nearly every gap finds its donors on a short list, which is sorted once for all dates.
     short = min(12 * count, len(donors))
     nearest = np.argpartition(apart, short - 1, axis=1)[:, :short]
@@ -81,13 +85,15 @@ def _borrow(values: Curves, donors: Curves, count: int) -> Curves:
     return values
 
 
-def _mean_square_distances(values: Curves, donors: Curves) -> Curves:
-    """[parcels, donors], over the dates that both have; infinite without any."""
-    seen, held = ((~np.isnan(array)).astype(np.float32) for array in (values, donors))
-    values, donors = np.nan_to_num(values), np.nan_to_num(donors)
-    squares = np.hstack([values**2, -2 * values, seen]) @ np.hstack([held, donors, donors**2]).T
+def _mean_square_distances(values: Curves, terms: Curves) -> Curves:
+    """[parcels, donors], over the dates that both have; infinite without any.
+
+    `terms` has, for each donor, its values to the powers 0, 1 and 2, with zeros in its gaps.
+    """
+    seen, known = (~np.isnan(values)).astype(np.float32), np.nan_to_num(values)
+    squares = np.hstack([known**2, -2 * known, seen]) @ terms.T
     with np.errstate(invalid="ignore"):
-        squares /= seen @ held.T
+        squares /= seen @ terms[:, : values.shape[1]].T
     return np.fmin(squares, np.inf, out=squares)
 
 

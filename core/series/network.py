@@ -79,11 +79,11 @@ class Network:
         self, channels: Curves, seen: Mask, seed: int, progress: Callable[[float], None]
     ) -> None:
         """AdamW on the absolute error of hidden observations. Row 0 of a matrix is its bias."""
-        random = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         count, parcels, dates = channels.shape
         sizes = [(count + 2) * dates - 1, WIDTH, WIDTH, count * dates]
         self._matrices = [
-            random.standard_normal((inputs + 1, outputs), np.float32) * inputs**-0.5
+            rng.standard_normal((inputs + 1, outputs), np.float32) * inputs**-0.5
             for inputs, outputs in pairwise(sizes)
         ]
         self._matrices[-1][:] = 0  # so it starts from the straight lines
@@ -91,8 +91,8 @@ class Network:
         weights = np.repeat(np.array([1] + [SIDE_WEIGHT] * (count - 1), np.float32), dates)
         steps = min(MOST_STEPS, 150 + parcels)
         for step in range(steps):
-            rows = random.integers(parcels, size=BATCH)
-            hidden = cloudy_runs(seen[rows], self._days, random, runs=4, length=(5, 45))
+            rows = rng.integers(parcels, size=BATCH)
+            hidden = cloudy_runs(seen[rows], self._days, rng, runs=4, length=(5, 45))
             truth = channels[:, rows]
             lines, layers = self._forward(truth, seen[rows] & ~hidden)
             error = lines + layers.pop() - np.hstack(list(truth))
