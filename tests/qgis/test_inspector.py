@@ -70,6 +70,11 @@ def select(inspector, parcel_id):
     return inspector.panel
 
 
+def choose(panel, name):
+    [action] = [action for action in panel.choices.crops.actions() if action.text() == name]
+    action.trigger()
+
+
 def decisions(layer):
     return {f["parcel_id"]: f["crop_user"] for f in layer.getFeatures("crop_user IS NOT NULL")}
 
@@ -154,7 +159,7 @@ def test_a_parcel_without_a_crop_says_why_and_can_be_given_one(inspect, path):
     panel = select(inspector, 40)
     assert "too few clear dates" in panel.reason.text()
     assert not panel.choices.rows[0].button.isVisible()
-    panel.choices.other.activated.emit(panel.choices.other.findText("Sugar beet"))
+    choose(panel, "Sugar beet")
     assert decisions(inspector.map.layer) == {40: "sugar_beet"}
     assert panel.choices.decision.text() == "Set by you: Sugar beet"
     panel.choices.clear.click()
@@ -223,7 +228,7 @@ def test_corrections_survive_classifying_onto_the_open_map(inspect, path, sample
     assert panel.choices.decision.text() == "Set by you: Sunflower"
     assert panel.season.chart.curve == stored_curve(path, 20)
 
-    select(inspector, 10).choices.other.activated.emit(panel.choices.other.findText("Rice"))
+    choose(select(inspector, 10), "Rice")
     panel.save.click()
     saved = {row["parcel_id"]: row["crop_user"] for row in rows(path) if row["crop_user"]}
     assert saved == {10: "rice", 20: "sunflower"}
@@ -250,7 +255,7 @@ def test_a_users_labels_stay_text_or_numbers(inspect, path):
     panel = select(inspect(numbers), 1)
     assert not panel.choices.rows[2].button.isVisible()
     panel.choices.rows[0].button.click()
-    select(inspector, 2).choices.other.activated.emit(panel.choices.other.findText("28"))
+    choose(select(inspector, 2), "28")
     assert decisions(numbers) == {1: 0, 2: 28}
 
 

@@ -1,14 +1,13 @@
 """The likeliest crops and the declared one, each a click away from being the parcel's crop."""
 
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QProgressBar, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QGridLayout, QMenu, QProgressBar, QPushButton, QWidget
 
+from ...core.learn.classes import CROPS
 from ...i18n import tr
 from ..labels import plain_label
 from .cropmap import USER, CropMap, Label, Parcel
 from .wording import crop_name, percent
-
-_DECODED = ("declared", "decl_crop")  # fields that hold crops in the model's terms
 
 
 class Row:
@@ -41,11 +40,11 @@ class Choices(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.rows = [Row(), Row(), Row()]
-        self.other, self.decision = QComboBox(), plain_label(bold=True)
-        self.other.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
-        self.other.setMaxVisibleItems(20)
+        # A menu, since a list would choose a crop as the wheel or an arrow key passed over it.
+        self.crops, self.other = QMenu(self), QPushButton(tr("Choose another crop"))
+        self.crops.setStyleSheet("QMenu { menu-scrollable: 1 }")
+        self.other.setMenu(self.crops)
+        self.decision = plain_label(bold=True)
         self.clear = QPushButton(tr("Clear"))
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -59,10 +58,13 @@ class Choices(QWidget):
         layout.addWidget(self.other, 3, 0, 1, 3)
         layout.addWidget(self.clear, 3, 3)
         layout.addWidget(self.decision, 4, 0, 1, 4)
-        # Scrolling the dock must not choose a crop on the way.
-        self.other.wheelEvent = lambda event: event.ignore()
-        self.other.activated.connect(self._choose_other)
+        self.crops.triggered.connect(lambda action: self.chosen.emit(action.data()))
         self.clear.clicked.connect(lambda: self.chosen.emit(None))
+
+    def show_classes(self, classes: list[Label]) -> None:
+        self.crops.clear()
+        for crop in sorted(classes, key=crop_name):
+            self.crops.addAction(crop_name(crop).replace("&", "&&")).setData(crop)
 
     def show_parcel(self, crop_map: CropMap, parcel: Parcel) -> None:
         declared = parcel[crop_map.declared_field]
@@ -78,24 +80,16 @@ class Choices(QWidget):
         if declared is None or str(declared) in (str(first), str(second)):
             offer(self.rows[2], None, None, "")
         else:
+            checked = crop_map.is_checked and crop_map.declared_field == "declared"
             # A register's raw code in crop_user would be a second name for one of the classes.
-            known = crop_map.declared_field in _DECODED or declared in crop_map.classes
+            known = checked or declared in (*crop_map.classes, *CROPS)
             fits = known and crop_map.stored(declared) is not None
-            checked = crop_map.declared_field == "declared" and parcel["doubt"] is not None
-            share = 1 - parcel["doubt"] if checked else None
+            share = 1 - parcel["doubt"] if checked and parcel["doubt"] is not None else None
             offer(self.rows[2], declared, share, tr("Choose") if fits else "")
 
-        self.other.clear()
-        self.other.addItem(tr("Choose another crop…"))
-        for crop in sorted(crop_map.classes, key=crop_name):
-            self.other.addItem(crop_name(crop), crop)
         decided = parcel[USER]
         self.decision.setText(
             "" if decided is None else tr("Set by you: {crop}").format(crop=crop_name(decided))
         )
         self.decision.setVisible(decided is not None)
         self.clear.setEnabled(decided is not None)
-
-    def _choose_other(self, index: int) -> None:
-        if index:
-            self.chosen.emit(self.other.itemData(index))

@@ -88,6 +88,11 @@ class CropMap:
     def season(self) -> int | None:
         return int(self._record("SEASON")) if self._record("SEASON").isdigit() else None
 
+    @property
+    def id_field(self) -> str:
+        """The input field that `parcel_id` came from, which a series may go by instead."""
+        return self._record("ID_FIELD")
+
     def _record(self, key: str) -> str:
         return self._recorded.get(f"PARCELCROP_{key}", "")
 
@@ -103,7 +108,7 @@ class CropMap:
     def series(self) -> Layer | None:
         """The user's choice, else where the engine said, else the table stored with the map."""
         if chosen := self.layer.customProperty(_SERIES):
-            return Layer.parse(chosen)
+            return records.as_series(Layer.parse(chosen))
         return records.series_behind(self._file, self._recorded) if self._file else None
 
     def choose_series(self, source: str) -> None:

@@ -34,7 +34,8 @@ class Inspector(QgsDockWidget):
         self._stepping = False  # the parcel was reached by Next, so a decision leads to the next
         # Layers signal once for each changed value, and while they are half way through a change.
         self._redraw, self._reload = self._later(self._show_again), self._later(self._read_map)
-        self._revisit = self._later(lambda: self.parcel and self._step(self.parcel.feature.id()))
+        self._undone: int | None = None
+        self._revisit = self._later(lambda: self._step(self._undone))
 
         panel = self.panel
         self.pointer.setButton(panel.pick)
@@ -121,7 +122,7 @@ class Inspector(QgsDockWidget):
             signal, slot = self._connected.pop()
             signal.disconnect(slot)
         self.map, self.parcel, self.review, self._neighbours = None, None, Review(), None
-        self._stepping = False
+        self._stepping, self._undone = False, None
         if layer is not None:
             self.map, self._connected = CropMap(layer), self._signals(layer)
             for signal, slot in self._connected:
@@ -136,7 +137,7 @@ class Inspector(QgsDockWidget):
         elif self.map:
             with self._reporting():
                 self.map.read_record()
-                self.panel.show_sources(self.map)
+                self.panel.show_map(self.map)
             self.review, self._neighbours = Review(*self.map.doubtful()), Neighbours(self.map)
             fid = self.map.find(self.parcel["parcel_id"]) if self.parcel else None
         self._show(fid)
@@ -157,6 +158,7 @@ class Inspector(QgsDockWidget):
         self._show(self.parcel.feature.id() if self.parcel else None)
 
     def _pick(self, point: QgsPointXY) -> None:
+        self.setUserVisible(True)  # a report may have put its own tab in front
         self._open_or_close(True)
         if self.map:
             self._stepping = False
@@ -189,7 +191,7 @@ class Inspector(QgsDockWidget):
         if self.map and index == self.map.layer.fields().lookupField(USER):
             self.review.record(fid, is_given(value))
             if self._stepping and not self.map.layer.isEditCommandActive():
-                self.parcel = self.map.parcel(fid)
+                self._undone = fid
                 self._revisit.start()
         self._redraw.start()
 

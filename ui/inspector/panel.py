@@ -69,7 +69,8 @@ class Panel(QScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumWidth(54 * self.fontMetrics().averageCharWidth())
 
-    def show_sources(self, crop_map: CropMap) -> None:
+    def show_map(self, crop_map: CropMap) -> None:
+        self.choices.show_classes(crop_map.classes)
         source = crop_map.series
         self.series.blockSignals(True)
         self.series.setFilePath(str(source or ""))

@@ -104,8 +104,13 @@ class SeasonView(QWidget):
             return
         crop_map = self._shown[0]
         version, target = _version(crop_map), QgsProcessingUtils.generateTempFilename("series.gpkg")
-        values = {"SERIES": str(crop_map.series), "METHOD": "linear", "OUTPUT": target}
-        self._run = run = Run("parcelcrop:impute", {**values, "SEASON": crop_map.season})
+        values: dict[str, Any] = {
+            "SERIES": str(crop_map.series),
+            "METHOD": "linear",
+            "OUTPUT": target,
+        }
+        values |= {"SEASON": crop_map.season, "ID_FIELD": crop_map.id_field}
+        self._run = run = Run("parcelcrop:impute", values)
 
         def end(succeeded: bool) -> None:
             self._run = None

@@ -2,7 +2,10 @@
 
 import datetime
 import re
+import sqlite3
 from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from ...core.errors import ParcelCropError
@@ -10,7 +13,6 @@ from ...core.files import geopackage
 from ...core.jobs.options import Layer
 from ...i18n import tr
 from .curves import Curve
-from .storage import query, quoted
 
 _CENTRAL = re.compile(r"(?i)_(median|mean)$")
 _NOT_DRAWN = re.compile(r"(?i)parcel_(id|lon|lat)|.*_(se|filled)")
@@ -43,8 +45,8 @@ class SeriesTable:
                 ).format(path=source.path.name, names=", ".join(found))
             )
         self.path, self._period = source.path, period
-        self._table = quoted(names[0]) if found else ""
-        about = query(self.path, f"PRAGMA table_info({self._table})") if found else []
+        self._table = _quoted(names[0]) if found else ""
+        about = _query(self.path, f"PRAGMA table_info({self._table})") if found else []
         self._types = {name: kind for _, name, kind, *_ in about}
         if not (self._types.keys() >= _OURS and self._types["date"] == "DATE"):
             raise ForeignSeries(
@@ -62,9 +64,9 @@ class SeriesTable:
             if self._types[column] in ("FLOAT", "REAL") and not _NOT_DRAWN.fullmatch(column):
                 name = _BAND.sub("B0", _CENTRAL.sub("", column).upper())
                 marks = f"{column}_filled"
-                value = quoted(column)
+                value = _quoted(column)
                 if marks in self._types:
-                    value = f"(CASE WHEN {quoted(marks)} THEN NULL ELSE {value} END)"
+                    value = f"(CASE WHEN {_quoted(marks)} THEN NULL ELSE {value} END)"
                 found.setdefault(name, value)
         red, infrared = found.get("B04"), found.get("B08") or found.get("B8A")
         if red and infrared:
@@ -99,11 +101,27 @@ class SeriesTable:
 
     def _select(self, columns: str, ids: list[str], rest: str, *values: str) -> list[Any]:
         marks = ",".join("?" * len(ids))
-        # Names are quoted and values are bound.
-        text = f"SELECT {columns} FROM {self._table} WHERE parcel_id IN ({marks}) {rest}"  # nosec
-        return query(self.path, text, *ids, *values)
+        text = f"SELECT {columns} FROM {self._table}"  # nosec B608 # names are quoted
+        return _query(self.path, f"{text} WHERE parcel_id IN ({marks}) {rest}", *ids, *values)
 
 
 def _key(parcel: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" meet."""
     return str(int(parcel) if isinstance(parcel, float) and parcel.is_integer() else parcel).strip()
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _query(path: Path, text: str, *values: Any) -> list[Any]:
+    """Never waits long for a file that is being written, since the caller is the interface."""
+    try:
+        with closing(sqlite3.connect(path, timeout=0.2)) as database:
+            return database.execute(text, values).fetchall()
+    except sqlite3.Error as error:
+        raise ParcelCropError(
+            tr("{path} cannot be read now ({error}). Try again when no run is writing it.").format(
+                path=path.name, error=error
+            )
+        ) from None

@@ -1,8 +1,11 @@
 """What the inspector says about a parcel, in the user's language."""
 
+import re
+
 from qgis.PyQt.QtCore import QLocale
 
 from ...core.learn.classes import CROPS, STATUSES, VERDICTS, Term
+from ...core.learn.reasons import REASONS
 from ...i18n import tr
 from .cropmap import CropMap, Label, Parcel
 
@@ -28,7 +31,7 @@ def headline(parcel: Parcel, crop_map: CropMap) -> Term:
 
 def reason(parcel: Parcel, crop_map: CropMap) -> str:
     if crop_map.is_checked and parcel["crop"] is not None:
-        return str(parcel["reason"] or "")
+        return _translated(str(parcel["reason"] or ""))
     if parcel["status"] == "uncertain":
         return _why_uncertain(parcel, crop_map.threshold)
     return {
@@ -45,6 +48,15 @@ def reason(parcel: Parcel, crop_map: CropMap) -> str:
         "no_imagery": tr("No scene covers it."),
         "bad_geometry": tr("Its outline is missing, or is not an area."),
     }.get(parcel["status"], "")
+
+
+def _translated(reason: str) -> str:
+    """A sentence that `check` wrote. The longest goes first, since it may extend a shorter one."""
+    for sentence in sorted(REASONS.values(), key=len, reverse=True):
+        pattern = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>.+)", re.escape(sentence))
+        if found := re.fullmatch(pattern, reason):
+            return tr(sentence).format(**{key: tr(name) for key, name in found.groupdict().items()})
+    return reason
 
 
 def _why_uncertain(parcel: Parcel, threshold: float) -> str:
