@@ -13,8 +13,9 @@ from .hiding import held_out
 from .likeness import sample
 from .mixture import Mixture
 
-FEWEST_PARCELS = 20  # to learn from
+NETWORK_PARCELS = 150  # fewer teach it too little
 TESTED_PARCELS = 400
+SMALL_TABLE_TRIALS = 4  # one trial of a few parcels would leave the choice to chance
 STIFFNESS = 20  # days
 CONVINCING = 2.5  # standard errors by which a mix must beat straight lines
 NAMES = ("linear", "least-squares", "gmm", "network")
@@ -31,25 +32,26 @@ class Blend:
         self, cube: Curves, days: Days, seed: int, pool: Executor, progress: Callable[[float], None]
     ) -> None:
         self._days = days
+        rng = np.random.default_rng(seed)
         trial = cube[:, sample(has_values(cube, axis=(0, 2)), network.MOST_PARCELS, seed)]
-        parcels = trial.shape[1]
-        tested = sample(np.ones(parcels, bool), TESTED_PARCELS, seed)
+        tested = sample(np.ones(trial.shape[1], bool), TESTED_PARCELS, seed)
         truth = trial[:, tested]
-        hidden = held_out(truth, days, np.random.default_rng(seed), 2, (10, 45))
-        trial[:, tested] = left = np.where(hidden, np.nan, truth)
-
-        learns = parcels >= FEWEST_PARCELS
-        if learns:
+        large = trial.shape[1] >= NETWORK_PARCELS
+        alone = np.eye(len(NAMES))[: None if large else -1]
+        hidden, misses = [], []
+        for _ in range(1 if large else SMALL_TABLE_TRIALS):
+            hidden.append(held_out(truth, days, rng, 2, (10, 45)))
+            trial[:, tested] = left = np.where(hidden[-1], np.nan, truth)
             mixtures = pool.map(partial(Mixture, days=days, seed=seed), trial)
-            self._network = network.Network(trial, days, seed + 1, progress)
+            if large:
+                self._network = network.Network(trial, days, seed + 1, progress)
             self._mixtures = list(mixtures)
-        alone = np.eye(len(NAMES))[: None if learns else 2]
-        estimates = np.stack([self._estimate(left, np.tile(w, (len(cube), 1))) for w in alone], -1)
-        choices = [_choose(*variable) for variable in zip(estimates, truth, hidden, strict=True)]
+            each = [self._estimate(left, np.tile(one, (len(cube), 1))) for one in alone]
+            misses.append(np.stack(each, axis=-1) - truth[..., None])
+        choices = list(map(_choose, np.concatenate(misses, axis=2), np.concatenate(hidden, axis=2)))
         self.weights = np.array([weights for weights, _ in choices]) @ alone
         self.errors = np.array([errors for _, errors in choices])
-        if learns:  # from what was hidden too, now that it has served
-            list(pool.map(Mixture.refine, self._mixtures, cube))
+        list(pool.map(Mixture.refine, self._mixtures, cube))  # with what was hidden, too
 
     def __call__(self, cube: Curves) -> Curves:
         """The estimated curves of these parcels."""
@@ -68,13 +70,13 @@ class Blend:
         return mix
 
 
-def _choose(estimates: Curves, truth: Curves, hidden: Mask) -> tuple[Curves, tuple[float, float]]:
-    """The best weights, in fifths, for [parcels, dates, methods] estimates; and their errors."""
-    fifths = product(range(5, -1, -1), repeat=estimates.shape[-1])
+def _choose(misses: Curves, hidden: Mask) -> tuple[Curves, tuple[float, float]]:
+    """The best weights, in fifths, given each method's [parcels, cells, methods] errors."""
+    fifths = product(range(5, -1, -1), repeat=misses.shape[-1])
     mixes = np.array([mix for mix in fifths if sum(mix) == 5]) / 5  # the first is linear alone
     if not hidden.any():
         return mixes[0], (np.nan, np.nan)
-    errors = np.abs(estimates[hidden] @ mixes.T - truth[hidden][:, None])
+    errors = np.abs(misses[hidden] @ mixes.T)
     best = errors.mean(axis=0).argmin()
     # A parcel's errors come together, so the parcels are the independent trials.
     parcel = np.unique(np.nonzero(hidden)[0], return_inverse=True)[1]

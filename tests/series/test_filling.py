@@ -10,7 +10,7 @@ from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.impute import METHODS, FillingOptions
 from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.jobs.shared import SeasonOptions
-from parcelcrop.core.series import curves, filling, network
+from parcelcrop.core.series import blend, curves, filling, network
 from parcelcrop.core.series.grid import as_cube, days_of, with_variables
 from parcelcrop.core.series.hiding import cloudy_runs
 from parcelcrop.core.series.mixture import Mixture
@@ -86,6 +86,7 @@ def test_any_small_table_is_completed_within_range(method, parcels, dates, missi
     values = random.choice(levels, (parcels, dates)).astype("float32")
     values.ravel()[1:][random.random(values.size - 1) < missing] = NAN
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blend, "NETWORK_PARCELS", 25)
         patch.setattr(network, "MOST_STEPS", 20)
         result = filled(values, np.cumsum(random.integers(1, 50, dates)), method)
     seen = ~np.isnan(values)
@@ -171,7 +172,7 @@ def test_the_default_is_linear_where_nothing_convincingly_beats_it():
 
 
 def test_the_same_seed_gives_the_same_values(tables):
-    days, _, _, values = tables.crops(40, dates=12)
+    days, _, _, values = tables.crops(150, dates=12)
     first, again, other = (filled(values, days, "auto", seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
