@@ -15,7 +15,7 @@ from ..learn.examples import large_enough
 from ..learn.features import Features, local_inputs
 from ..learn.fingerprints import held_out_classes, positions
 from ..learn.judging import LEARNT, Declarations, calibrated, folds_of, judge, summarise
-from ..learn.labels import read_reference
+from ..learn.labels import Labels, read_reference
 from ..learn.mapstyle import verdict_style
 from ..learn.model import Model, load_model
 from ..learn.predict import Scores, assess, score
@@ -51,35 +51,19 @@ def run(job: Check, feedback: Feedback) -> Result:
             f"does not know them, and none has {LEARNT} usable parcels to learn from. Give a "
             "--legend that maps them to the pretrained crops, or add parcels."
         )
-    opinion, embedding = (
-        declared.opinion(first.probabilities),
-        np.nan_to_num(np.asarray(first.embedding)),
-    )
-    allowed = declared.allowed[labels.number] & (labels.number >= 0)[:, None]
-    teaching, folds = usable & allowed.any(axis=1), folds_of(positions(series, parcels))
-    points = summarise(curves, embedding, assessed)
-    del curves
-    logits = judge(points, allowed, teaching, opinion, folds, feedback.part(0.45, 0.85))
-    crop = np.where(teaching & (allowed.sum(axis=1) == 1), allowed.argmax(axis=1), -1)
-    probabilities = with_strays(
-        calibrated(logits, allowed, teaching),
-        opinion,
-        embedding if features.encoder else points,
-        crop,
-        folds,
-        declared,
+    folds = folds_of(positions(series, parcels))
+    probabilities = _looks(
+        labels, declared, curves, first, assessed, usable, folds, feedback.part(0.45, 0.85)
     )
     verdicts = decide(labels, declared, probabilities, facts, job.false_alarms / 100)
 
-    judges = Model(
-        b"", features.inputs, tuple(declared.classes), tuple(declared.groups), any_length=True
-    )
+    classes, groups = tuple(declared.classes), tuple(declared.groups)
+    judges = Model(b"", features.inputs, classes, groups, any_length=True)
     scores = Scores(probabilities, np.zeros(len(series)), clear)
     fields = pd.concat([assess(series, judges, Feedback(), scores), verdicts.fields], axis=1)
-    # Only what could be checked says anything: a model of three crops sees them in any fallow.
-    fields.loc[assessed & (fields["verdict"] == "none") & (fields["status"] == "ok"), "status"] = (
-        "uncertain"
-    )
+    # A parcel that could not be checked may hold something that the judges never learnt.
+    unchecked = (fields["verdict"] == "none") & (fields["status"] == "ok")
+    fields.loc[unchecked, "status"] = "uncertain"
     address = write_map(
         series,
         parcels,
@@ -93,9 +77,7 @@ def run(job: Check, feedback: Feedback) -> Result:
     )
     report = job.report or job.output.path.with_name(f"{job.output.path.stem}_check.html")
     write_checks(verdicts, fields, parcels, job.false_alarms / 100, report)
-    counts = (
-        fields["verdict"].value_counts().reindex(["red", "yellow", "green", "none"], fill_value=0)
-    )
+    counts = verdicts.counts
     feedback.info(
         f"{counts['red']:,} red, of which about {verdicts.false_reds:,.0f} may be honest; "
         f"{counts['yellow']:,} yellow; {counts['green']:,} green; {counts['none']:,} not checked."
@@ -103,10 +85,32 @@ def run(job: Check, feedback: Feedback) -> Result:
     return {
         "OUTPUT": address,
         "REPORT": str(report),
-        "RED": int(counts["red"]),
-        "YELLOW": int(counts["yellow"]),
+        "RED": counts["red"],
+        "YELLOW": counts["yellow"],
         "FALSE_REDS": round(float(verdicts.false_reds), 1),
     }
+
+
+def _looks(
+    labels: Labels,
+    declared: Declarations,
+    curves: np.ndarray,
+    first: Scores,
+    assessed: np.ndarray,
+    usable: np.ndarray,
+    folds: np.ndarray,
+    feedback: Feedback,
+) -> np.ndarray:
+    """float[parcels, classes]: what each parcel looks like, learnt from the other folds."""
+    opinion = declared.opinion(first.probabilities)
+    embedding = np.nan_to_num(np.asarray(first.embedding))
+    allowed = declared.of_parcels(labels)
+    teaching = usable & allowed.any(axis=1)
+    points = summarise(curves, embedding, assessed)
+    logits = judge(points, allowed, teaching, opinion, folds, feedback)
+    crop = np.where(teaching & (allowed.sum(axis=1) == 1), allowed.argmax(axis=1), -1)
+    view = embedding if embedding.size else points
+    return with_strays(calibrated(logits, allowed, teaching), opinion, view, crop, folds, declared)
 
 
 def _refuse_own_training(job: Check, encoder: Model, series: Series, parcels: Parcels) -> None:

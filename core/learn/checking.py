@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .classes import VERDICTS
 from .judging import LEARNT, Declarations
 from .labels import TRAINING_PIXELS, Labels
 from .mapstyle import class_names
@@ -32,6 +33,11 @@ class Verdicts:
     false_reds: float  # how many of the reds are expected to be honest
     alike: list[tuple[object, object]]  # declared crops, each with one that it is confused with
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of parcels with each verdict."""
+        return {verdict: int((self.fields["verdict"] == verdict).sum()) for verdict in VERDICTS}
+
 
 def decide(
     labels: Labels,
@@ -47,7 +53,7 @@ def decide(
     and `strange` where the pretrained model's own opinion is not to be trusted.
     """
     basis = labels.spread(declared.basis, "blank")
-    allowed = np.vstack([declared.allowed, np.zeros(len(declared.classes), bool)])[labels.number]
+    allowed = declared.of_parcels(labels)
     support, best = (probabilities * allowed).sum(axis=1), probabilities.argmax(axis=1)
     rows, claim = np.arange(len(best)), allowed.argmax(axis=1)
     first, last = facts["first_day"], facts["last_day"]

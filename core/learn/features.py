@@ -44,6 +44,12 @@ def local_inputs(series: Series, variables: tuple[str, ...] | None = None) -> In
         held = {name for name, share in shares.items() if share >= _COMMON * max(shares.values())}
         derived = {name for name, bands in INDEX_BANDS.items() if held >= set(bands)}
         variables = tuple(sorted(held | derived))
+    computed = {name for name, bands in INDEX_BANDS.items() if set(series.variables) >= set(bands)}
+    if absent := [name for name in variables if name not in {*series.variables, *computed}]:
+        raise ParcelCropError(
+            f"The series has no {listing(absent)}: choose --variables among "
+            f"{listing(series.variables, 20)}."
+        )
     start = int(np.quantile(series.day[firsts], _SPANNED)) // STEP * STEP
     end = int(np.quantile(series.day[lasts], 1 - _SPANNED))
     return Inputs(variables, start, (end - start) // STEP + 1)

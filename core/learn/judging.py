@@ -89,6 +89,10 @@ class Declarations:
             len(taught),
         )
 
+    def of_parcels(self, labels: Labels) -> np.ndarray:
+        """`allowed` for each parcel; no class for one without a label."""
+        return np.asarray(self.allowed[labels.number] & (labels.number >= 0)[:, None])
+
     def opinion(self, probabilities: np.ndarray) -> np.ndarray:
         """The teacher's float[parcels, its classes] as logits of these; 0 without a teacher."""
         if not self.taught:

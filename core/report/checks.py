@@ -18,7 +18,7 @@ def write_checks(
     verdicts: Verdicts, fields: pd.DataFrame, parcels: Parcels, false_alarms: float, path: Path
 ) -> None:
     """`fields` are those of the checked map, one row for each of `parcels`."""
-    counts = fields["verdict"].value_counts().reindex(list(VERDICTS), fill_value=0)
+    counts = verdicts.counts
     page = Page(
         "Check of declared crops",
         "Each parcel was judged by a model that never saw its declaration. A red parcel is a "
