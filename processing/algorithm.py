@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingParameterAuthConfig,
 )
+from qgis.PyQt.QtCore import QDate
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import ParcelCropError
@@ -60,6 +61,10 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def shortHelpString(self) -> str:
         """HTML, a paragraph a line."""
         lines = [html.escape(text, quote=False) for text in self._paragraphs()]
+        for option in self.job.options():
+            if not option.advanced:
+                label, text = (html.escape(tr(t), quote=False) for t in (option.label, option.help))
+                lines.append(f"<b>{label}</b><br>{text}")
         if not settings.find_engine():
             lines.insert(0, f"<b>{html.escape(settings.set_up_advice())}</b>")
         return "\n".join(lines)
@@ -75,10 +80,17 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         for name, (kind, label) in self.job.results.items():
             self.addOutput(parameters.output(name, kind, label))
         if self.job is Download:
-            keys = QgsProcessingParameterAuthConfig(KEYS, tr("Copernicus keys"), optional=True)
-            keys.setHelp(tr("The access key as user name, and the secret key as password."))
-            keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
-            self.addParameter(keys)
+            self._equip_download()
+
+    def _equip_download(self) -> None:
+        """Stored keys, and the last whole season as the dates that the dialog opens with."""
+        keys = QgsProcessingParameterAuthConfig(KEYS, tr("Copernicus keys"), optional=True)
+        keys.setHelp(tr("The access key as user name, and the secret key as password."))
+        keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        self.addParameter(keys)
+        harvest = QDate.currentDate().addMonths(-10).year()
+        self.parameterDefinition("START").setGuiDefaultValueOverride(QDate(harvest - 1, 9, 1))
+        self.parameterDefinition("END").setGuiDefaultValueOverride(QDate(harvest, 10, 31))
 
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback

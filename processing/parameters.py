@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from qgis import core
 from qgis.core import Qgis, QgsProcessingContext, QgsProcessingParameters, QgsVariantUtils
@@ -10,7 +10,7 @@ from qgis.core import Qgis, QgsProcessingContext, QgsProcessingParameters, QgsVa
 from ..core.jobs.options import Kind, Layer, Option
 from ..i18n import tr
 
-Parameter = core.QgsProcessingParameterDefinition
+Parameter: TypeAlias = core.QgsProcessingParameterDefinition
 
 
 def file_of(value: Any) -> Layer | None:
@@ -51,6 +51,8 @@ def parameter(option: Option, needs_outlines: bool) -> Parameter:
         flags |= Qgis.ProcessingParameterFlag.Advanced
     made.setFlags(flags)
     made.setHelp(tr(option.help))
+    if option.kind is Kind.NUMBER and option.minimum is not None:
+        made.setMetadata({"widget_wrapper": {"decimals": 3 if 0 < option.minimum < 0.01 else 2}})
     if option.kind in (Kind.LAYER_OUTPUT, Kind.TABLE_OUTPUT):
         made.setCreateByDefault(option.required)
     return made

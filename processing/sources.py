@@ -24,6 +24,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import ParcelCropError
 from ..core.files.geopackage import COPY_KEY
+from ..core.files.records import as_series
 from ..core.jobs.options import Kind, Layer, Option
 from ..i18n import tr
 from .engine.process import Cancelled
@@ -70,7 +71,8 @@ class Source:
         self, option: Option, made: Parameter, value: Any, context: QgsProcessingContext
     ) -> None:
         self.option = option
-        self.original = file_of(value)
+        # A name or path that is open in the project means that layer, with its edits.
+        self.original = None if _is_open(value, context) else file_of(value)
         self.name = str(self.original)
         self._features = None
         if self.original:
@@ -87,6 +89,12 @@ class Source:
                 )
             )
         self.original, self.name = stored_in(layer), layer.name()
+        if (
+            option.kind is Kind.TABLE
+            and self.original
+            and as_series(self.original) != self.original
+        ):
+            return  # a crop map, which only stands for the series that it records
         partial = partial and bool(
             value.selectedFeaturesOnly or value.featureLimit >= 0 or value.filterExpression
         )
@@ -146,6 +154,11 @@ class Source:
                 )
             )
         return Layer(Path(path))
+
+
+def _is_open(value: Any, context: QgsProcessingContext) -> bool:
+    found = isinstance(value, str) and QgsProcessingUtils.mapLayerFromString(value, context, False)
+    return isinstance(found, QgsVectorLayer) and found.project() is not None
 
 
 def _is_as_stored(layer: QgsVectorLayer, file: Layer, option: Option) -> bool:

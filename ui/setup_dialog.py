@@ -9,6 +9,7 @@ from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QDialog,
     QDialogButtonBox,
+    QLayout,
     QPlainTextEdit,
     QProgressBar,
     QVBoxLayout,
@@ -30,7 +31,6 @@ class SetupDialog(QDialog):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle(tr("Set up ParcelCrop's engine"))
-        self.setMinimumWidth(560)
         self._run: Run | None = None
         self.extras = {part: QCheckBox(label) for part, label in setup.extras().items()}
         self.status, self.progress = plain_label(bold=True), QProgressBar()
@@ -41,9 +41,10 @@ class SetupDialog(QDialog):
         self._advanced = self._advanced_box()
 
         layout = QVBoxLayout(self)
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)  # follows its content
+        layout.addStrut(80 * self.fontMetrics().averageCharWidth())
         for widget in (plain_label(setup.purpose()), *self.extras.values(), self._advanced):
             layout.addWidget(widget)
-        layout.addStretch()
         for widget in (self.status, self.progress, self.details, buttons):
             layout.addWidget(widget)
 

@@ -7,6 +7,9 @@ from ...i18n import tr
 from . import packages
 from .interpreters import Interpreter, identify
 
+FETCHING = ("Collecting ", "Processing ")
+"""How pip announces each package."""
+
 
 def lacks_pip(lines: Sequence[str]) -> bool:
     return any("No module named pip" in line for line in lines)
@@ -66,7 +69,7 @@ def of_pip(lines: Sequence[str], interpreter: Interpreter, wheels: Path | None) 
         package=package,
         python=" ".join(identify(interpreter)),
     )
-    return "\n".join([summary, *lines[-8:]])
+    return "\n".join([summary, *[line for line in lines if not line.startswith(FETCHING)][-8:]])
 
 
 def of_test(details: str, interpreter: Interpreter) -> str:

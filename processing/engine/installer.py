@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -102,6 +103,10 @@ class Installer:
             final = packages.folder(part, interpreter)
             if not final.exists():  # another QGIS may have been quicker
                 target.rename(final)
+            # Packages of earlier pins go out with the temporary folder, unless they are in use.
+            for earlier in set(final.parent.glob(final.name[:-8] + "[0-9a-f]" * 8)) - {final}:
+                with suppress(OSError):
+                    earlier.rename(Path(work, earlier.name))
 
     def _pip(
         self,
@@ -117,7 +122,7 @@ class Installer:
 
         def on_line(line: str) -> None:
             lines.append(line)
-            if line.startswith(("Collecting ", "Processing ")):
+            if line.startswith(diagnosis.FETCHING):
                 fetched.append(Path(line.split(" (from")[0].partition(" ")[2]).name)
                 feedback.info(tr("Fetching {package}…").format(package=fetched[-1]))
                 feedback.progress(0.8 * min(len(fetched) / expected, 1))

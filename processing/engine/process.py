@@ -13,6 +13,7 @@ from typing import IO
 
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _POLL_SECONDS = 0.02
+_GRACE_SECONDS = 1
 
 
 class Cancelled(Exception):
@@ -49,15 +50,15 @@ def run(
     for pair in ((process.stdout, on_output), (process.stderr, on_error)):
         threading.Thread(target=forward, args=pair, daemon=True).start()
     try:
-        open_streams = 2
-        while open_streams:
+        # A helper that the process leaves behind can hold its streams open for ever.
+        open_streams, polls_left = 2, _GRACE_SECONDS / _POLL_SECONDS
+        while open_streams and polls_left > 0:
             if cancelled():
                 raise Cancelled
             try:
                 callback, line = lines.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                if process.poll() is not None:  # its orphans would hold the streams open
-                    _kill(process)
+                polls_left -= process.poll() is not None
                 continue
             if line is None:
                 open_streams -= 1

@@ -88,6 +88,15 @@ def test_cancel_also_ends_the_engines_children():
             time.sleep(0.02)
 
 
+def test_a_helper_that_outlives_the_engine_is_not_waited_for():
+    script = "import subprocess; subprocess.Popen(['sleep', '999']); print('done')"
+    lines, deadline = [], time.monotonic() + 60
+    code = process.run(
+        [sys.executable, "-c", script], {}, lines.append, print, lambda: time.monotonic() > deadline
+    )
+    assert (code, lines) == (0, ["done"])
+
+
 def test_private_packages_replace_the_hosts(tmp_path):
     engine = client.Engine(interpreters.Interpreter(Path(sys.executable)), (tmp_path,))
     with pytest.raises(ParcelCropError, match=r"lacks a package \(No module named 'rasterio'\)"):
@@ -107,6 +116,7 @@ def test_another_python_is_tried_when_the_wheels_fail_in_qgiss_own(monkeypatch, 
 
     monkeypatch.setattr(client.Engine, "call", selftest)
     events = []
+    (tmp_path / f"engine-{interpreters.identify(other)[0]}-01234567").mkdir()  # of earlier pins
     installer.Installer(Feedback(events.append)).install()
     assert client.find().interpreter == other
     assert len(list(tmp_path.iterdir())) == 1
@@ -129,4 +139,4 @@ def test_pips_failures_are_told_plainly(printed, cause):
     python = interpreters.Interpreter(Path(sys.executable))
     summary, *details = diagnosis.of_pip(printed.splitlines(), python, None).splitlines()
     assert cause in summary
-    assert details == printed.splitlines()
+    assert details == printed.splitlines()[-1:]

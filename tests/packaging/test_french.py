@@ -11,6 +11,7 @@ from parcelcrop import i18n
 from parcelcrop.core import jobs
 from parcelcrop.core.learn import mapstyle
 from parcelcrop.core.learn.classes import CLASSES, CROPS, STATUSES, VERDICTS
+from parcelcrop.core.learn.reasons import REASONS
 
 ROOT = Path(__file__).resolve().parents[2]
 FRENCH = json.loads((ROOT / "i18n" / "fr.json").read_bytes())
@@ -63,7 +64,7 @@ def in_styles():
 
 def shown():
     """In the order of the catalogue."""
-    texts = [*in_declarations(), *in_examples(), *in_styles(), *in_code()]
+    texts = [*in_declarations(), *in_examples(), *in_styles(), *REASONS.values(), *in_code()]
     return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
 
 

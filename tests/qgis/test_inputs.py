@@ -100,7 +100,7 @@ def test_unsaved_edits_virtual_fields_and_an_assigned_crs_reach_the_engine(
     drawn = QgsFeature(edited.fields())
     drawn["declared"] = "drawn"
     assert edited.deleteFeature(1) and edited.addFeature(drawn)
-    copy = rows(handed(edited.id()))
+    copy = rows(handed(edited.source()))
     assert [row["parcel_id"] for row in copy] == list(range(2, 162))
     assert copy[-1]["declared"] == "drawn"
 
@@ -128,6 +128,15 @@ def test_a_selection_in_a_copy_joins_the_series_of_its_shapefile(
         same = whole[row["parcel_id"] - 1]
         assert (row["crop"], row["n_obs"]) == (same["crop"], same["n_obs"])
         assert row["confidence"] == pytest.approx(same["confidence"], abs=1e-3)
+
+
+def test_a_crop_map_stands_for_its_series_even_when_filtered(crop_map, project, rows, tmp_path):
+    path = shutil.copy(crop_map, tmp_path)
+    layer = project.addMapLayer(QgsVectorLayer(f"{path}|layername=crops"))
+    assert layer.setSubsetString("parcel_id <= 4")
+    values = {"SERIES": layer, "PARCELS": layer, "OUTPUT": str(tmp_path / "few.gpkg")}
+    few = rows(processing.run("parcelcrop:predict", values)["OUTPUT"])
+    assert [row["crop"] for row in few] == [row["crop"] for row in rows(crop_map)[:4]]
 
 
 def test_faulty_shapes_repeated_fids_and_text_ids_all_come_back(sample, project, rows):
@@ -180,9 +189,11 @@ def test_batch_mode_runs_a_row_each_on_project_rasters(
             wrapper.setParameterValue(value, dialog.processingContext())
         output = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"])
         output.setValue(str(tmp_path / f"{statistic}.gpkg"))
+    panel.checkLoadLayersOnCompletion.setChecked(True)
     dialog.runAlgorithm()
     wait(lambda: (tmp_path / "max.gpkg").exists() and dialog.runButton().isEnabled())
     dialog.close()
     low, high = rows(tmp_path / "min.gpkg"), rows(tmp_path / "max.gpkg")
     assert len(low) == 160
+    assert {"min", "max"} <= {Path(m.source()).stem for m in project.mapLayers().values()}
     assert all(0 < a["sky_min"] <= b["sky_max"] for a, b in zip(low, high, strict=True))
