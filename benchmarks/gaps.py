@@ -16,8 +16,9 @@ from measure import WORK, Timing, measure, parcelcrop, print_table
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 
-SERIES = Path(os.environ["PARCELCROP_DATA"]) / "series"
+SERIES = Path(os.environ.get("PARCELCROP_DATA", ""), "series")
 REGIONS = {"Tarn": "fr-tarn-2018", "Brittany": "fr-brittany-2018", "Brabant": "nl-brabant-2025"}
+UNTUNED = {"Gascony": "fr-gascony-2023", "Corsica": "fr-corsica-2022", "Austria": "at-2017-l1c"}
 GIVEN, FILLED = WORK / "gaps.parquet", WORK / "gaps-filled.parquet"
 
 
@@ -27,6 +28,7 @@ def load(*names: str) -> pd.DataFrame:
     if "NDVI" not in rows:
         rows["NDVI"] = (rows["B08"] - rows["B04"]) / (rows["B08"] + rows["B04"])
     rows["date"] = pd.to_datetime(rows["date"])
+    rows = rows[rows["date"].dt.year <= rows["date"].dt.year.mode()[0]]  # as the season does
     return rows.groupby(["parcel_id", "date"]).mean().astype("float32").unstack()
 
 
@@ -78,7 +80,7 @@ def linear(left: pd.DataFrame) -> np.ndarray:
 
 
 def accuracy_rows():
-    for region, name in REGIONS.items():
+    for region, name in (REGIONS | UNTUNED).items():
         table = load(name)
         left, hidden = hide(table)
         imputers = (SimpleImputer(), KNNImputer(weights="distance"), IterativeImputer())
@@ -87,7 +89,7 @@ def accuracy_rows():
         peers = [error(filled, table, hidden) for filled in fills]
         alone, whole = (error(ours(given)[0], table, hidden) for given in (left[["NDVI"]], left))
         ratios = f"{alone / min(peers):.3f}", f"{whole / min(peers):.3f}"
-        yield region, *peers, alone, ratios[0], whole, ratios[1]
+        yield region + ", untuned" * (region in UNTUNED), *peers, alone, ratios[0], whole, ratios[1]
 
 
 def small_rows():
@@ -137,6 +139,8 @@ def growth_rows():
 
 
 if __name__ == "__main__":
+    if not SERIES.is_dir():
+        sys.exit("Set PARCELCROP_DATA to the folder of reference data.")
     parts = sys.argv[1:] or ["accuracy", "speed", "growth"]
     if "accuracy" in parts:
         peers = ["Linear", "Mean", "KNNImputer", "IterativeImputer"]

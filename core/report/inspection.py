@@ -39,7 +39,7 @@ def write_inspection(found: Inspection, crops: Crops, filled: int, path: Path) -
             "Parcels": len(series),
             "Dates": len(found.dates),
             "Observations": len(series.date),
-            "Missing": percent(1 - n_obs.mean() / len(found.dates)),
+            "Missing": percent(1 - n_obs.mean() / len(found.dates), 1),
             "Suspect dates": len(found.suspects),
             "Outlying parcels": found.outliers.outlying.sum(),
         }
@@ -61,7 +61,7 @@ def write_inspection(found: Inspection, crops: Crops, filled: int, path: Path) -
 
 
 def _add_gaps(page: Page, found: Inspection) -> None:
-    page.section("Missing data", "Red bars are the suspect dates listed further down.")
+    page.section("Missing data", "Red bars are suspect dates." * bool(found.suspects))
     name, coverage = next(iter(found.series.values)), found.coverage
     seen = ~np.isnan(found.values)
     fills = np.full(len(found.dates), GOOD)
@@ -99,9 +99,9 @@ def _add_gaps(page: Page, found: Inspection) -> None:
             least, most = int(counts.min()), int(counts.max())
             width = (most - least) // 50 + 1
             edges = np.arange(least, most + width + 1, width)
-            page.chart(
-                [_histogram(counts, edges - 0.5)], title=title, y="Parcels", height=220, columns=2
-            )
+            x = {"dtick": 1} if most - least < 10 else {}
+            bars = _histogram(counts, edges - 0.5)
+            page.chart([bars], title=title, x=x, y="Parcels", height=220, columns=2)
     reasons, counts = np.unique(
         coverage.fields(found.judged)["status"][~found.judged], return_counts=True
     )

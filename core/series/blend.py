@@ -33,7 +33,9 @@ class Blend:
     ) -> None:
         self._days = days
         rng = np.random.default_rng(seed)
-        trial = cube[:, sample(has_values(cube, axis=(0, 2)), network.MOST_PARCELS, seed)]
+        held = has_values(cube, axis=2)
+        some = sample(np.logical_or.reduce(held), network.MOST_PARCELS, seed)
+        trial = cube[:, np.union1d(some, held.argmax(axis=1))]  # with a rare variable too
         tested = sample(np.ones(trial.shape[1], bool), TESTED_PARCELS, seed)
         truth = trial[:, tested]
         large = trial.shape[1] >= NETWORK_PARCELS

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .curves import Curves, Days, has_values, linear
 from .likeness import distances, rough_groups, sample
 
-MOST_DONORS = 50_000
+MOST_DONORS = 25_000
 CANDIDATES = 2500
 GROUP = 250  # parcels, on average
 BATCH = 512

@@ -43,7 +43,7 @@ def test_inspect(inputs, browse, tmp_path):
         "Parcels": "60",
         "Dates": "30",
         "Observations": "1,620",
-        "Missing": "10%",
+        "Missing": "10.0%",
         "Suspect dates": "1",
         "Outlying parcels": "1",
     }

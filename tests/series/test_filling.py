@@ -176,3 +176,11 @@ def test_the_same_seed_gives_the_same_values(tables):
     first, again, other = (filled(values, days, "auto", seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_a_variable_that_only_one_parcel_has_is_filled_too(tables, monkeypatch):
+    monkeypatch.setattr(network, "MOST_PARCELS", 5)
+    days, _, _, values = tables.crops(200, dates=10)
+    cube = np.stack([values, np.where(np.arange(200)[:, None] == 77, values, NAN)])
+    filling.fill(cube, days, ["NDVI", "B8A"], "auto", FillingOptions(), Feedback())
+    assert np.isfinite(cube).sum(axis=(1, 2)).tolist() == [2000, 10]
