@@ -14,7 +14,8 @@ _INTRODUCTION = """\
 
 <!-- Written by `make docs` from core/jobs/. Edit the declarations there, not this page. -->
 
-Each algorithm is in the Processing toolbox, on the command line and in Python, with the same options:
+Each algorithm is in the Processing toolbox, on the command line and in Python, with the same
+options:
 
 | Where | Name | The option `--id-field` |
 |---|---|---|
@@ -22,8 +23,8 @@ Each algorithm is in the Processing toolbox, on the command line and in Python, 
 | Command line | `parcelcrop extract` | `--id-field` |
 | Python | `parcelcrop.extract(...)` | `id_field=` |
 
-Lists of names have commas between them. An output's extension picks its format, as [tables.md](tables.md) explains.
-A run returns its outputs by their upper-case names.
+Lists of names have commas between them. An output's extension picks its format, as
+[tables.md](tables.md) explains. A run returns its outputs by their upper-case names.
 """
 _VALUES = {
     Kind.NAMES: "names",
