@@ -7,6 +7,7 @@ that PARCELCROP_FOLDS names). With --large it also trains on both American sets 
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -151,6 +152,7 @@ def sizes(tarn: Region) -> Iterator[tuple[Region, int]]:
 
 if __name__ == "__main__":
     logging.getLogger("parcelcrop").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "Stochastic Optimizer")
     places = region(BRITTANY), region(TARN)
     print(f"Five labelled parcels a crop, over {DRAWS} draws (target: at most 0.5):")
     print_table(

@@ -76,7 +76,8 @@ def decide(
         "season": last.to_numpy()[:, None] < _days_needed(declared)[best],
         "alike": alike.T[best],
     }
-    plausible = probabilities @ alike.T.astype(np.float32)
+    # A crop learnt here needs no benefit of the doubt from look-alikes that nobody grows here.
+    plausible = probabilities @ (alike & (~local[:, None] | local)).T.astype(np.float32)
     free = judged[:, None] & in_use
     for limit in limits.values():
         free &= ~limit

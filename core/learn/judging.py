@@ -194,4 +194,5 @@ def _wary_fit(
     """A fit too stiff to learn wrong labels finds them, and a supple one then does without them."""
     weights, bias = fit_softmax(points, allowed, 25, offset=opinion, noise=0.5)
     right = (softmax(points @ weights + bias + opinion, axis=1) * allowed).sum(axis=1)
-    return fit_softmax(points, allowed, 3, weights=right / (right + 0.05), offset=opinion)
+    trust = right**2 / (right**2 + 0.07**2)
+    return fit_softmax(points, allowed, 3, weights=trust, offset=opinion)
