@@ -7,7 +7,6 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from qgis import processing
 from qgis.core import QgsApplication, QgsVectorLayer
 from qgis.gui import QgsModelDesignerDialog
 
@@ -16,6 +15,10 @@ CHAIN, CHECK = "parcelcrop_examples:xgboost_map", "parcelcrop_examples:declarati
 
 def legend(layer):
     return [item.label() for item in layer.renderer().legendSymbolItems()]
+
+
+def stated_accuracy(log):
+    return float(re.search(r"Accuracy: ([\d.]+)% of", log)[1]) / 100
 
 
 def test_the_examples_are_in_the_toolbox_and_fit_todays_algorithms():
@@ -28,18 +31,19 @@ def test_the_examples_are_in_the_toolbox_and_fit_todays_algorithms():
             assert set(step.parameterSources()) <= known
 
 
-def test_the_chain_on_temporary_outputs_loads_a_styled_map(sample, project, rows, tmp_path):
+def test_the_chain_on_temporary_outputs_loads_a_styled_map(
+    sample, project, rows, press_run, tmp_path
+):
     # The known crop is in a field called crop, which the map's own field displaces.
     parcels = shutil.copy(sample["PARCELS"], tmp_path / "parcels.gpkg")
     with closing(sqlite3.connect(parcels)) as database:
         database.execute("ALTER TABLE parcels RENAME COLUMN declared TO crop")
     values = {"SCENES": sample["SCENES"], "PARCELS": str(parcels), "LABEL_FIELD": "crop"}
-    outputs = dict.fromkeys(("crop_map", "report", "series_table", "model"), "TEMPORARY_OUTPUT")
-    result = processing.runAndLoadResults(CHAIN, values | outputs)
+    _, log = press_run(CHAIN, values)
     [layer] = project.mapLayersByName("Crop map")
     assert {"Maize", "Set by you"} <= set(legend(layer))
     assert layer.featureCount() == len(rows(parcels))
-    assert result["CHILD_RESULTS"]["evaluate"]["ACCURACY"] > 0.8
+    assert stated_accuracy(log) > 0.8
 
 
 def test_the_chains_accuracy_is_not_that_of_the_training_parcels(
@@ -67,15 +71,15 @@ def test_the_chains_accuracy_is_not_that_of_the_training_parcels(
     trained = [row for row in rows(crops) if row["trained"]]
     assert sum(row["crop"] == row["declared"] for row in trained) > 0.7 * len(trained)
     held_out = sum(row["crop_cv"] == row["declared"] for row in trained) / len(trained)
-    stated = re.search(r"Accuracy: ([\d.]+)% of", done.stdout)
-    assert float(stated[1]) / 100 == pytest.approx(held_out, abs=0.01)
+    assert stated_accuracy(done.stdout) == pytest.approx(held_out, abs=0.01)
     assert held_out < 0.45
     assert "Set by you" in legend(QgsVectorLayer(str(crops)))
 
 
-def test_the_check_flags_the_false_claims_and_its_curves_are_found(sample, project, plugin):
-    outputs = dict.fromkeys(("checked_parcels", "report", "series_table"), "TEMPORARY_OUTPUT")
-    processing.runAndLoadResults(CHECK, {**sample, "LABEL_FIELD": "claimed", **outputs})
+def test_the_check_flags_the_false_claims_and_its_curves_are_found(
+    sample, project, plugin, press_run
+):
+    press_run(CHECK, {**sample, "LABEL_FIELD": "claimed"})
     [layer] = project.mapLayersByName("Checked parcels")
     assert "Looks like another crop" in legend(layer)
     false = {f["parcel_id"] for f in layer.getFeatures() if f["claimed"] != f["declared_in"]}

@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from parcelcrop.ui.inspector.curves import Curve, Range
 from qgis import processing
 from qgis.core import (
     QgsApplication,
@@ -19,8 +20,6 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtTest import QTest
-
-from parcelcrop.ui.inspector.curves import Curve, Range
 
 # The tests set what the model said, so that they hold for any model.
 SAID = """

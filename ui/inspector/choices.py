@@ -19,7 +19,7 @@ class Row:
         self.button = QPushButton()
         self.share.setWordWrap(False)
         self.bar.setTextVisible(False)
-        self.bar.setFixedSize(4 * self.bar.fontMetrics().height(), 10)
+        self.bar.setFixedSize(3 * self.bar.fontMetrics().height(), 10)
         self.widgets = (self.name, self.bar, self.share, self.button)
 
     def offer(self, crop: Label | None, name: str, share: float | None, action: str) -> None:

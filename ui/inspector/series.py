@@ -107,7 +107,7 @@ class SeriesTable:
 
 def _key(parcel: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" meet."""
-    return str(int(parcel) if isinstance(parcel, float) and parcel.is_integer() else parcel).strip()
+    return str(int(parcel) if isinstance(parcel, float) and parcel.is_integer() else parcel)
 
 
 def _quoted(name: str) -> str:
