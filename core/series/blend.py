@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
-from itertools import product
+from itertools import chain, product, repeat
 
 import numpy as np
 
@@ -53,7 +53,8 @@ class Blend:
         choices = list(map(_choose, np.concatenate(misses, axis=2), np.concatenate(hidden, axis=2)))
         self.weights = np.array([weights for weights, _ in choices]) @ alone
         self.errors = np.array([errors for _, errors in choices])
-        list(pool.map(Mixture.refine, self._mixtures, cube))  # with what was hidden, too
+        # Go on with what was hidden too, and longest for the variable that matters most.
+        list(pool.map(Mixture.refine, self._mixtures, cube, chain([5], repeat(1))))
 
     def __call__(self, cube: Curves) -> Curves:
         """The estimated curves of these parcels."""

@@ -52,7 +52,7 @@ class Mixture:
         self._maximise(curves, group, np.ones(len(curves), np.float32), {})
         self.refine(values, ROUNDS)
 
-    def refine(self, values: Curves, rounds: int = 1) -> None:
+    def refine(self, values: Curves, rounds: int) -> None:
         """Run more rounds of EM, on these parcels."""
         values = self._sample(values)
         curves, weight = np.empty_like(values), np.empty(len(values), np.float32)
