@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent))  # QGIS runs this file too
@@ -19,12 +20,11 @@ from measure import ROOT, WORK, print_table  # noqa: E402
 CLICKS = 60
 
 
-def checked_map(count):
+def checked_map(count: int) -> Path:
     import geopandas as gpd
     import landscape
     import numpy as np
     import pandas as pd
-
     import parcelcrop
 
     output = WORK / f"inspector-{count}" / "checked.gpkg"
@@ -52,7 +52,7 @@ def checked_map(count):
     return output
 
 
-def waits(path):
+def waits(path: str) -> list[object]:
     from qgis import utils
     from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 
@@ -60,7 +60,7 @@ def waits(path):
     layer = QgsProject.instance().addMapLayer(QgsVectorLayer(path, "map"))
     menu = utils.plugins["parcelcrop"].menu
 
-    def timed(do):
+    def timed(do: Callable[[], object]) -> float:
         QgsApplication.processEvents()
         start = time.perf_counter()
         do()

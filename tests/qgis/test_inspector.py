@@ -153,6 +153,14 @@ def test_a_common_crops_range_is_that_of_the_nearest_parcels(inspect, path, monk
     assert set(nearest[1:16]) <= set(found) <= set(nearest[1:60])
 
 
+def test_a_range_leans_on_uncertain_parcels_only_when_it_must_and_says_so(inspect, path):
+    change(path, "UPDATE crops SET status = 'uncertain' WHERE crop = 'maize'")
+    change(path, "UPDATE crops SET declared = 'hemp' WHERE parcel_id = 20")
+    predicted, declared = select(inspect(path), 20).season.chart.bands
+    assert predicted.caption.endswith("nearby, some uncertain")
+    assert (declared.caption, declared.range) == ("hemp (declared): too few nearby", Range())
+
+
 def test_a_parcel_without_a_crop_says_why_and_can_be_given_one(inspect, path):
     inspector = inspect(path)
     panel = select(inspector, 40)

@@ -146,9 +146,9 @@ class Chart(QLabel):
     def _draw_legend(self, painter: QPainter, line: int) -> None:
         paper, ink, tints = self.colours()
         own = (
-            tr("This parcel: observed (dots) and filled (circles)")
+            tr("Parcel: observed (dots), filled (circles)")
             if self.curve.filled
-            else tr("This parcel: observed (dots) and filled (line)")
+            else tr("Parcel: observed (dots), filled (line)")
         )
         top, left = self._area.bottom() + 1.6 * line, line / 2
         captions = [own, *(band.caption for band in self.bands)]

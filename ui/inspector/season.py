@@ -12,7 +12,7 @@ from ...i18n import tr
 from ..background import Run
 from ..labels import plain_label
 from .chart import Band, Chart
-from .cropmap import CropMap, Label, Parcel
+from .cropmap import CropMap, Parcel
 from .curves import FEWEST, Curve, Range
 from .neighbours import Neighbours
 from .series import ForeignSeries, SeriesTable
@@ -90,11 +90,13 @@ class SeasonView(QWidget):
             self.chart.show_curves(Curve(), [], "")
             return
         bands = []
-        for name, ids in _compared(crop_map, neighbours, parcel):
+        for name, ids, reliable in _compared(crop_map, neighbours, parcel):
             curves = [curve for curve in table.curves(ids, variable) if curve.days]
             caption = tr("{name}: {count} nearby")
             if len(curves) < FEWEST:
                 caption = tr("{name}: too few nearby")
+            elif not reliable:
+                caption = tr("{name}: {count} nearby, some uncertain")
             bands.append(Band(caption.format(name=name, count=len(curves)), Range.of(curves)))
         self.chart.show_curves(table.curves([parcel["parcel_id"]], variable)[0], bands, variable)
 
@@ -134,19 +136,16 @@ def _version(crop_map: CropMap) -> Any:
 
 def _compared(
     crop_map: CropMap, neighbours: Neighbours, parcel: Parcel
-) -> list[tuple[str, list[Any]]]:
-    """The predicted crop, then the declared one or, if that is the same, the second choice."""
+) -> list[tuple[str, list[Any], bool]]:
+    """The predicted crop, then the declared one or, if that is the same, the second choice.
 
-    def classified(crop: Label) -> tuple[str, list[Any]]:
-        ids, reliable = neighbours.classified(parcel, crop)
-        name = "{crop}" if reliable else tr("{crop} (uncertain)")
-        return name.format(crop=crop_name(crop)), ids
-
-    crop, declared = parcel["crop"], parcel[crop_map.declared_field]
-    found = [] if crop is None else [classified(crop)]
+    Each comes with the ids of its parcels nearby, and whether they are all reliable.
+    """
+    crop, second, declared = parcel["crop"], parcel["crop_2"], parcel[crop_map.declared_field]
+    found = [] if crop is None else [(crop_name(crop), *neighbours.classified(parcel, crop))]
     if declared is not None and str(declared) != str(crop):
         name = tr("{crop} (declared)").format(crop=crop_name(declared))
-        found.append((name, neighbours.declaring(parcel, declared)))
-    elif (parcel["conf_2"] or 0) >= _RIVAL:
-        found.append(classified(parcel["crop_2"]))
+        found.append((name, neighbours.declaring(parcel, declared), True))
+    elif second is not None and (parcel["conf_2"] or 0) >= _RIVAL:
+        found.append((crop_name(second), *neighbours.classified(parcel, second)))
     return found
