@@ -17,22 +17,32 @@ from ..core.learn.training import Examples
 from .sources import AMERICAN, Source
 
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B11", "B12")
-#: 9 January to 24 November: few sets have the autumn before, and none may stand out by it.
-INPUTS = Inputs((*BANDS, "NDVI", "NDWI_GREEN", "NDWI_SWIR"), start=130, steps=32, partial=True)
+#: 4 January to 29 November: few sets have the autumn before, and none may stand out by it.
+INPUTS = Inputs((*BANDS, "NDVI", "NDWI_GREEN", "NDWI_SWIR"), start=125, steps=33, partial=True)
 DAYS = fine(INPUTS).days
 BLUE, GREEN, RED, RED_EDGE, NIR, SWIR, NDVI, NDWI_GREEN, NDWI_SWIR = 0, 1, 2, 3, 6, 7, 9, 10, 11
+MAY = 265  # day of season around which a crop's cycle is stretched
 
 POOL = 60_000
 LARGEST_CELL = 400  # parcels of a crop in one set; more add no variety
 AMERICAN_WEIGHT = 0.5  # their labels are themselves a classification
-AMERICAN_DELAY = (0, 35)  # days by which their calendar is moved towards Europe's
+#: Days by which a set's calendar is moved towards the middle of Europe's: the least and most.
+DELAY = {
+    "dk-2017-l1c": (-20, 0),
+    "nl-brabant-2025": (0, 25),
+    "us-arkansas-2021": (0, 35),
+    "us-california-2021": (0, 35),
+}
+SOWING = 5  # days: spread of the sowing date of summer crops, beyond the region's
+DURATION = 0.1  # spread of the logarithm of the length of their cycle
+GRASSED = 0.6  # share of American vineyards and orchards given grass between their rows
 AVERAGED = 0.35  # share of examples averaged with another of their crop and set
 SPLICED = 0.5  # share of examples whose months before sowing, or after harvest, are swapped
 STRANGE = 0.04  # share of the pool that is no European field at all
-LOCAL_ODDS = 0.7  # how far a set's own crop shares are taken as given, from 0 to 1
+LOCAL_ODDS = 0.9  # how far a set's own crop shares are taken as given, from 0 to 1
 #: Day of season until which a field does not yet show its crop, and from which it no longer does.
-SOWN = {"spring_crop": 185, "summer_crop": 215}
-CLEARED = {"winter_cereal": 355, "winter_oilseed": 355, "spring_crop": 370, "summer_crop": 425}
+SOWN = {"spring_crop": 165, "summer_crop": 215}
+CLEARED = {"winter_cereal": 360, "winter_oilseed": 360, "spring_crop": 360, "summer_crop": 425}
 #: How likely each class is before looking: European shares, much flattened.
 PRIOR = dict.fromkeys(CLASSES, 1.0) | {
     "grassland": 4.0,
@@ -58,6 +68,7 @@ class _Parcels:
     label: np.ndarray
     group: np.ndarray
     american: np.ndarray
+    kind: np.ndarray
 
 
 def examples(sources: Sequence[Source], seed: int) -> Examples:
@@ -70,13 +81,17 @@ def examples(sources: Sequence[Source], seed: int) -> Examples:
     values, span = parcels.values[chosen], parcels.span[chosen]
 
     rows = np.flatnonzero(rng.random(POOL) < AVERAGED)
-    twin = _alike(cell[chosen[rows]], cell, weight, rng)
+    kind = cell * (parcels.kind.max() + 1) + parcels.kind
+    twin = _alike(kind[chosen[rows]], kind, weight, rng)
     share = rng.uniform(0, 0.5, (len(rows), 1, 1)).astype(np.float32)
     values[rows] += share * (parcels.values[twin] - values[rows])
 
-    rows = np.flatnonzero(parcels.american[chosen])
-    delay = rng.uniform(*AMERICAN_DELAY, (len(rows), 1))
-    values[rows] = _at(values[rows], np.arange(len(DAYS)) - delay / FINE)
+    for number, source in enumerate(sources):
+        if source.name in DELAY:
+            rows = np.flatnonzero(parcels.source[chosen] == number)
+            delay = rng.uniform(*DELAY[source.name], (len(rows), 1))
+            values[rows] = _at(values[rows], np.arange(len(DAYS)) - delay / FINE)
+            span[rows] += delay
 
     banded = np.isfinite(parcels.values).all(axis=(1, 2))
     donors = weight * banded * np.where(parcels.american, 0.1, 1)
@@ -86,6 +101,16 @@ def examples(sources: Sequence[Source], seed: int) -> Examples:
     donor = np.where(donor < 0, cousin, donor)
     values[rows] = _with_bands(values[rows], span[rows], parcels.values[donor])
     span[rows] = parcels.span[donor]
+
+    rows = np.flatnonzero((parcels.american & (parcels.group == "permanent_crop"))[chosen])
+    rows = rows[rng.random(len(rows)) < GRASSED]
+    grass = parcels.values[_alike(np.full(len(rows), "grass"), parcels.group, donors, rng)]
+    values[rows] += rng.uniform(0.1, 0.55, (len(rows), 1, 1)) * (grass - values[rows])
+
+    rows = np.flatnonzero((parcels.group == "summer_crop")[chosen])
+    late, slow = rng.standard_normal((2, len(rows), 1))
+    days = MAY + (DAYS - MAY - SOWING * late) * np.exp(DURATION * slow)
+    values[rows] = _at(values[rows], (days - DAYS[0]) / FINE)
 
     for limits, side in ((SOWN, -1), (CLEARED, 1)):
         limit = np.array([limits.get(group, 0) for group in parcels.group])
@@ -120,13 +145,17 @@ def _gather(sources: Sequence[Source]) -> _Parcels:
         np.unique(allowed, axis=0, return_inverse=True)[1],
         np.array([*GROUP_OF.values()])[allowed.argmax(axis=1)],
         np.array([source.name in AMERICAN for source in sources])[number],
+        np.unique(np.concatenate([each.kind for each in sources]), return_inverse=True)[1][keep],
     )
 
 
 def _weights(parcels: _Parcels, cell: np.ndarray) -> np.ndarray:
     """Each parcel's chance of being drawn: large sets and common crops count for less."""
-    size = np.bincount(cell)[cell]
-    weight = np.minimum(size, LARGEST_CELL) ** 0.6 / size
+    kind = cell * (parcels.kind.max() + 1) + parcels.kind
+    weight = np.bincount(kind)[kind] ** -0.5
+    weight *= (
+        np.minimum(np.bincount(cell)[cell], LARGEST_CELL) ** 0.6 / np.bincount(cell, weight)[cell]
+    )
     weight *= np.where(parcels.american, AMERICAN_WEIGHT, 1)
     weight /= np.bincount(parcels.label, weight)[parcels.label] ** 0.25
     return weight / weight.sum()

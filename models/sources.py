@@ -10,6 +10,7 @@ import pandas as pd
 from ..core.errors import ParcelCropError
 from ..core.jobs.options import Layer
 from ..core.learn.classes import CLASSES, GROUP_OF
+from ..core.learn.inputs import normalised_difference
 from ..core.series.reading import read_series
 from ..core.series.season import LENGTH, season_origin
 from ..core.series.table import Series
@@ -27,20 +28,30 @@ EUROPEAN = (
 AMERICAN = ("us-arkansas-2021", "us-california-2021")
 UNTUNED = "fr-tarn-2018"  # no choice, and no calibration, rests on its score
 FOLDS = Path("build/folds")  # where the models that left one set out are kept
+#: Days of season at which a series may end.
+CUTS = {
+    "to 30 April": 241,
+    "to 31 May": 272,
+    "to 30 June": 302,
+    "to 31 July": 333,
+    "to 31 August": 364,
+    "to 30 September": 394,
+}
 
 _SUMMER = tuple(crop for crop in CLASSES if GROUP_OF[crop] == "summer_crop" and crop != "rice")
 #: What a source's own label still tells where it fits no single class. For training only.
 _LOOSE_LABELS = {
     ("winter_wheat",): ("winter wheat or triticale",),
     (*_SUMMER, "other"): ("unidentified summer crop",),
-    ("winter_wheat", "spring_cereal"): ("wheat",),
-    ("winter_barley", "spring_cereal"): ("barley",),
+    # In the south of France, "spring" varieties are sown in winter.
+    ("winter_wheat", "spring_cereal"): ("spring_common_soft_wheat", "spring_durum_hard_wheat"),
+    ("winter_barley", "spring_cereal"): ("spring_common_barley", "spring_common_oats"),
     ("grassland", "other"): (
         *("grassland/pasture", "non_cropland_herbaceous", "not_cultivated_fallow"),
-        *("fodder_mixtures", "other hay", "grassland_with_tree_shrub"),
+        *("fallow", "fodder_mixtures", "other hay", "grassland_with_tree_shrub"),
     ),
     ("other",): (
-        *("fallow", "oak", "trees_unspecified", "trees_unspecified_deciduous", "shrubland", "reed"),
+        *("oak", "trees_unspecified", "trees_unspecified_deciduous", "shrubland", "reed"),
         *("evergreen forest", "cabages", "carrots", "cauliflowers & brocoli", "chard", "fennel"),
         *("leeks & other alliaceous vegetables", "onions and shallots", "other vegetables"),
         *("pumpkin, squash and gourds", "pumpkin_squash_gourd", "watermelons", "watermelon"),
@@ -69,6 +80,8 @@ class Source:
     series: Series
     crop: np.ndarray
     allowed: np.ndarray
+    #: The source's own, finer label: which fruit, which vegetable.
+    kind: np.ndarray
 
 
 def read_source(name: str) -> Source:
@@ -86,7 +99,17 @@ def read_source(name: str) -> Source:
     allowed = members(crop)
     for classes, labels in _LOOSE_LABELS.items():
         allowed[parcels["source_label"].isin(labels)] = np.isin(CLASSES, classes)
-    return Source(name, series, crop, allowed)
+    return Source(name, series, crop, allowed, parcels["source_label"].to_numpy(str))
+
+
+def views(series: Series) -> dict[str, Series]:
+    """The set as it is, as NDVI alone, and cut short at each of `CUTS`."""
+    if "NDVI" in series.variables:
+        ndvi = series.central("NDVI")
+    else:
+        ndvi = normalised_difference(series.central("B08"), series.central("B04"))
+    cut = {name: series.rows(series.day <= day) for name, day in CUTS.items()}
+    return {"whole": series, "NDVI": replace(series, values={"NDVI": ndvi}), **cut}
 
 
 def members(crop: np.ndarray) -> np.ndarray:

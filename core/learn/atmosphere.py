@@ -11,10 +11,10 @@ import numpy as np
 
 #: Top of atmosphere = path + transmission * surface, for a clear mid-latitude summer sky.
 PATH_AND_TRANSMISSION = {
-    "B02": (0.068, 0.76),
-    "B03": (0.040, 0.77),
-    "B04": (0.023, 0.84),
-    "B05": (0.018, 0.82),
+    "B02": (0.072, 0.76),
+    "B03": (0.044, 0.77),
+    "B04": (0.029, 0.84),
+    "B05": (0.022, 0.82),
     "B06": (0.015, 0.87),
     "B07": (0.013, 0.92),
     "B08": (0.010, 0.86),
@@ -26,18 +26,21 @@ PATH_AND_TRANSMISSION = {
 SURFACE = 0.04  # a clear Level-1C value is never lower
 THROUGH_AIR = 0.09  # nor higher
 CLOUD = 0.045  # at the surface, or once brought there
+DIP, REACH = 0.15, 20  # NDVI below what was seen within so many days, both before and after
 
 
 def clear_rows(
-    parcel: np.ndarray, columns: Mapping[str, np.ndarray]
+    parcel: np.ndarray, day: np.ndarray, columns: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return bool[rows], false under cloud or snow, and the columns as surface reflectance.
 
-    `parcel` numbers the rows of `columns` from 0. Without blue and red nothing can be told,
-    and every row is kept as it is.
+    `parcel` numbers the rows of `columns` from 0. Without blue and red, only a brief dip of
+    NDVI shows a cloud; without NDVI either, every row is kept.
     """
     columns = dict(columns)
     if "B02" not in columns or "B04" not in columns:
+        if "NDVI" in columns:
+            return ~dips(parcel, day, columns["NDVI"]), columns
         return np.ones(len(parcel), bool), columns
     excess = columns["B02"] - columns["B04"] / 2
     low = np.bincount(parcel, excess < SURFACE)
@@ -50,3 +53,16 @@ def clear_rows(
             columns[band] = np.where(rows, (columns[band] - path) / transmission, columns[band])
         excess = columns["B02"] - columns["B04"] / 2
     return ~((excess > CLOUD) | (columns["B02"] < -0.02) | (columns["B02"] > 0.3)), columns
+
+
+def dips(parcel: np.ndarray, day: np.ndarray, ndvi: np.ndarray) -> np.ndarray:
+    """bool[rows]: NDVI falls and comes back too soon for a crop. Rows go by parcel, then day."""
+    time = parcel * 1000 + day
+    before, after = np.full((2, len(ndvi)), np.nan, np.float32)
+    for lag in range(1, 7):
+        near = time[lag:] - time[:-lag] <= REACH
+        np.fmax(before[lag:], ndvi[:-lag], out=before[lag:], where=near)
+        np.fmax(after[:-lag], ndvi[lag:], out=after[:-lag], where=near)
+    return (np.minimum(before, after) - ndvi > DIP) | (
+        (np.fmax(before, after) > 0.35) & (ndvi < 0.08)
+    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..series.table import Series
-from .atmosphere import PATH_AND_TRANSMISSION
+from .atmosphere import PATH_AND_TRANSMISSION, dips
 from .inputs import INDEX_BANDS, Inputs, normalised_difference, resample, to_grid
 
 FINE = 5  # days between the points of a curve
@@ -17,22 +17,26 @@ MARGIN = 30  # days of curve on each side of the model's grid, for shifts
 REVISIT = 8  # days between the dates on which a draw may be observed
 #: What tables commonly hold when they do not hold everything, and how often to draw each.
 SUBSETS = (
-    (("NDVI",), 0.14),
-    (("NDVI", "NDWI_GREEN"), 0.12),
+    (("NDVI",), 0.19),
+    (("NDVI", "NDWI_GREEN"), 0.1),
     (("B02", "B03", "B04", "B08", "NDVI", "NDWI_GREEN"), 0.05),
 )
-ANY_SUBSET = 0.1
+ANY_SUBSET = 0.08
+UNMASKED = 0.2  # share of the draws of NDVI alone whose clouds nobody masked
 
 
 @dataclass(frozen=True)
 class Variation:
     """How far draws stray from the parcel. Spreads are standard deviations."""
 
-    shift: float = 11  # days
-    stretch: float = 0.07  # of the distance from midseason
+    shift: float = 14  # days
+    stretch: float = 0.09  # of the distance from midseason
     gain: float = 0.08  # common to all bands
     band_gain: float = 0.04
     band_offset: float = 0.005  # reflectance
+    veil: float = 0.02  # haze all season, or too strong a correction for it
+    soil: float = 0.15  # brightness of the bare ground
+    cover: float = 0.15  # share of the crop that gives way to the parcel's barest date
     haze: float = 0.08  # share of observations under haze or shadow
     mixed: float = 0.3  # share of draws that take in some of another parcel, as edges do
     composited: float = 0.15  # share of draws that are smoothed like monthly composites
@@ -41,7 +45,7 @@ class Variation:
 
 
 #: For a model that stays in the region where it was trained.
-LOCAL = Variation(5, 0.03, 0.04, 0.02, 0.002, 0.04, 0.15, 0.05, 0.1, 0.25)
+LOCAL = Variation(5, 0.03, 0.04, 0.02, 0.002, 0.005, 0.05, 0.05, 0.04, 0.15, 0.05, 0.1, 0.25)
 
 
 @dataclass(frozen=True)
@@ -95,11 +99,26 @@ def draw(
         np.nan_to_num(neighbour - table[rows]) * rng.uniform(0, 0.2, (count, 1))[owner[rows]]
     )
 
+    if "NDVI" in inputs.variables:
+        greenness = curves.values[parcels, :, inputs.variables.index("NDVI")]
+        barest = _read(curves, parcels, greenness.argmin(axis=1))
+        thinner = variation.cover * rng.normal(0.3, 1, (count, 1)).clip(-0.6, 2.5)
+        table += (barest[owner] - table) * thinner.astype(np.float32)[owner]
+
     _disturb(table, owner, count, inputs.variables, variation, rng)
-    grid = resample(owner, day, table, count, inputs)
-    if inputs.partial:
-        grid += np.where(_kept(count, inputs.variables, rng), 0, np.float32("nan"))[:, None]
-    return grid
+    if not inputs.partial or "NDVI" not in inputs.variables:
+        return resample(owner, day, table, count, inputs)
+
+    kept, ndvi = _kept(count, inputs.variables, rng), table[:, inputs.variables.index("NDVI")]
+    alone = kept.sum(axis=1) == 1
+    rows = np.flatnonzero((alone & (rng.random(count) < UNMASKED))[owner])
+    overcast, thinned = rng.uniform((0.2, 0.7), (0.75, 1), (count, 2))[owner[rows]].T
+    ndvi[rows] *= thinned * np.where(
+        rng.random(len(rows)) < overcast, rng.random(len(rows)) ** 2, 1
+    )
+    clear = ~((kept.sum(axis=1) <= 2)[owner] & dips(owner, day, ndvi))
+    grid = resample(owner[clear], day[clear], table[clear], count, inputs)
+    return grid + np.where(kept, 0, np.float32("nan"))[:, None]
 
 
 def _dates(
@@ -115,9 +134,9 @@ def _dates(
     source += variation.shift / 3 * bend * np.sin(day / 30 + rng.uniform(0, 7, (count, 1)))
 
     late, early, soon, sky = rng.random((4, count, 1))
-    start = np.where(late < variation.late_start, rng.uniform(0, 0.32, (count, 1)), -1)
+    start = np.where(late < variation.late_start, rng.exponential(0.17, (count, 1)), -1)
     end = np.where(early < variation.early_end, 0.25 + 0.75 * soon, 2)
-    start = inputs.start + length * np.minimum(start, end - 0.25)
+    start = inputs.start + length * np.minimum(start, np.minimum(end, 0.9) - 0.25)
     inside = (day >= start) & (day <= inputs.start + length * end)
     inside &= (source >= span[:, :1] - 2 * REVISIT) & (source <= span[:, 1:] + 2 * REVISIT)
     chance = rng.random(day.shape)
@@ -150,6 +169,13 @@ def _disturb(
     index = np.array([name in INDEX_BANDS for name in names])
     path = np.array([PATH_AND_TRANSMISSION.get(name, (0, 1))[0] for name in names], np.float32)
 
+    if "NDVI" in names:
+        bare = np.clip((0.8 - table[:, names.index("NDVI"), None]) / 0.6, 0, 1)
+        colour = normal(count, 1) + 0.5 * normal(count, 1) * np.linspace(-1, 1, len(names))
+        table *= 1 + bare * np.expm1(variation.soil * colour * band).astype(np.float32)[owner]
+    veil = np.float32(0.35) * band - table * (band + np.float32(2) * index)
+    table += veil * (variation.veil * normal(count, 1))[owner]
+
     gain = 1 + variation.gain * normal(count, 1) + variation.band_gain * normal(count, len(names))
     offset = variation.band_offset * (normal(count, len(names)) + normal(count, 1)) * (band | index)
     offset[:, index] *= 4
@@ -161,7 +187,7 @@ def _disturb(
     chance = rng.random(len(table)) / (2 * rng.random(count)[owner])
     hazy = np.flatnonzero(chance < variation.haze)
     depth = rng.exponential(0.07, (len(hazy), 1)).clip(max=0.4).astype(np.float32)
-    table[hazy] += depth * (0.35 * band - table[hazy] * (band + 2 * index))
+    table[hazy] += depth * veil[hazy]
     shaded = np.flatnonzero((chance >= variation.haze) & (chance < 1.3 * variation.haze))
     table[shaded] *= 1 - band * rng.uniform(0.1, 0.6, (len(shaded), 1))
 
@@ -175,8 +201,6 @@ def _disturb(
 def _kept(count: int, names: tuple[str, ...], rng: np.random.Generator) -> np.ndarray:
     """bool[draws, variables]: which variables each draw's table holds."""
     kept = np.ones((count, len(names)), bool)
-    if "NDVI" not in names:
-        return kept
     choice = np.digitize(rng.random(count), np.cumsum([s for _, s in SUBSETS] + [ANY_SUBSET]))
     for number, (subset, _) in enumerate(SUBSETS):
         kept[choice == number] = np.isin(names, subset)

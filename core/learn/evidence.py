@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..series.table import Series
+from ..series.table import LEAST_PIXELS, Series
 from .inputs import Inputs, to_grid
 
-MIN_PIXELS = 3
 MIN_PERIODS = 4  # periods of the grid with a cloud-free observation
 LONGEST_GAP = 100  # days without one, within the growing season
 GROWING_SEASON = (212, 395)  # days of season: 1 April to 30 September
@@ -29,11 +28,10 @@ def evidence(
     cloudy = (seen[:, 1:] & (gaps > LONGEST_GAP)).any(axis=1)
     cloudy |= seen.sum(axis=1) < min(MIN_PERIODS, max(inputs.steps // 4, 1))
 
-    observed = series.observed().parcel
-    n_obs = np.diff(np.searchsorted(observed, np.arange(len(seen) + 1, dtype=observed.dtype)))
+    n_obs = np.diff(series.observed().starts)
     pixels = series.facts["pixels"].reset_index(drop=True)
     status = np.where(cloudy, "too_cloudy", "ok").astype(object)
-    status[pixels.to_numpy(float, na_value=np.nan) < MIN_PIXELS] = "too_small"
+    status[pixels.to_numpy(float, na_value=np.nan) < LEAST_PIXELS] = "too_small"
     given = series.facts["status"]
     stated = given.isin(["too_small", "too_cloudy", "no_imagery", "bad_geometry"]).to_numpy()
     status[stated] = given.to_numpy(object)[stated]

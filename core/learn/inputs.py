@@ -3,21 +3,22 @@
 Every step looks at one parcel at a time, so a parcel's array is the same in any company.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import ParcelCropError
+from ..errors import ParcelCropError, listing
+from ..jobs.imagery import INDICES
 from ..series.table import Series
 from .atmosphere import clear_rows
 
 #: Indices that are computed from their bands, (first - second) / (first + second).
 INDEX_BANDS = {
-    "NDVI": ("B08", "B04"),
-    "GRVI": ("B03", "B04"),
-    "NDWI_GREEN": ("B03", "B08"),
-    "NDWI_SWIR": ("B08", "B11"),
+    name: match.groups()
+    for name, (formula, _) in INDICES.items()
+    if (match := re.fullmatch(r"\((\w+) - (\w+)\) / \(\1 \+ \2\)", formula))
 }
 STEP = 10  # days
 CHUNK = 2048  # parcels at a time: their rows stay in the processor's cache
@@ -86,9 +87,7 @@ class Gridder:
         series = series.observed()
         self._inputs = inputs
         self._parcel, self._day, self._count = series.parcel, series.day, len(series.ids)
-        self._columns = {name: series.central(name) for name in _sources(series, inputs)}
-        if "B8A" in self._columns and "B8A" not in inputs.variables:
-            self._columns["B08"] = self._columns.pop("B8A")
+        self._columns = _sources(series, inputs)
 
     def chunks(self) -> Iterator[slice]:
         for first in range(0, max(self._count, 1), CHUNK):
@@ -101,7 +100,7 @@ class Gridder:
         parcel = (self._parcel[rows] - parcels.start).astype(np.intp)
         day = self._day[rows].astype(np.intp)
         columns = {name: column[rows] for name, column in self._columns.items()}
-        keep, columns = clear_rows(parcel, columns)
+        keep, columns = clear_rows(parcel, day, columns)
 
         table = np.full((len(inputs.variables), len(day)), np.nan, np.float32)
         for row, name in zip(table, inputs.variables, strict=True):
@@ -177,34 +176,26 @@ def resample(
     return values
 
 
-def _sources(series: Series, inputs: Inputs) -> list[str]:
-    """The variables of `series` from which the model's own are read or computed."""
-    held = list(series.variables)
+def _sources(series: Series, inputs: Inputs) -> dict[str, np.ndarray]:
+    """The columns of `series` from which the model's variables are read or computed."""
+    held = {name: series.central(name) for name in series.variables}
+    if inputs.partial and "B08" not in held and "B8A" in held:
+        held["B08"] = held["B8A"]
     sources, missing = {}, []
     for name in inputs.variables:
         found = [name] if name in held else []
-        if name == "B08" and not found and inputs.partial and "B8A" in held:
-            found = ["B8A"]
-        if (
-            name in INDEX_BANDS
-            and set(INDEX_BANDS[name]) <= set(inputs.variables) & set(held)
-            or not found
-            and name in INDEX_BANDS
-            and set(INDEX_BANDS[name]) <= set(held)
-        ):
-            found += INDEX_BANDS[name]
-        sources.update(dict.fromkeys(found))
+        bands = set(INDEX_BANDS.get(name, [name]))
+        if bands <= held.keys() and (not found or bands <= set(inputs.variables)):
+            found += bands
+        sources.update({each: held[each] for each in found})
         if not found:
-            missing.append(name)
-    if inputs.partial:
-        enough = "NDVI" not in missing or {"B04", "B8A"} <= set(sources)
-        if enough and sources:
-            return list(sources)
-        if "NDVI" in missing:
-            missing = ["NDVI (or B04 and B08)"]
+            missing.append("NDVI (or B04 and B08)" if name == "NDVI" else name)
+    if inputs.partial and sources:
+        missing = [name for name in missing if name.startswith("NDVI")]
     if missing:
         raise ParcelCropError(
-            f"The model needs {', '.join(missing)}, but the series holds only {', '.join(held)}. "
-            "Extract the series again with the missing variables, or train a model on these."
+            f"The model needs {', '.join(missing)}, but the series holds only "
+            f"{listing(series.variables, 20)}. Extract the series again with what is missing, "
+            "or train a model on these variables."
         )
-    return list(sources)
+    return sources

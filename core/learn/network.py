@@ -19,7 +19,8 @@ CONTRASTS = (
     ("B07", "B06"),
     ("B11", "B12"),
 )
-WIDTH = 64
+JOINED = 3  # periods read as one step
+WIDTH = 48
 EMBEDDING = 96
 DROPOUT = 0.15
 
@@ -77,11 +78,11 @@ class Network(nn.Module):
         self.floor = torch.tensor([1.0] * len(names) + [0.03] * len(pairs))
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.spectrum = nn.Linear(features + len(names), WIDTH * 3 // 4)
-        self.odd = inputs.steps % 2
-        self.pair = nn.Linear(2 * self.spectrum.out_features, WIDTH)
+        self.spectrum = nn.Linear(features + len(names), 40)
+        self.padding = -inputs.steps % JOINED
+        self.join = nn.Linear(JOINED * self.spectrum.out_features, WIDTH)
         self.calendar = nn.Linear(2, WIDTH, bias=False)
-        angle = torch.linspace(0, torch.pi, (inputs.steps + 1) // 2)
+        angle = torch.linspace(0, torch.pi, (inputs.steps + self.padding) // JOINED)
         self.clock = torch.stack([angle.cos(), angle.sin()], dim=1)
         self.time = ARCHITECTURES[architecture]()
         self.embed = nn.Linear(4 * WIDTH, EMBEDDING)
@@ -108,9 +109,9 @@ class Network(nn.Module):
             features, known, missing = self.features(grid)
             features = ((features - self.centre) * self.scale).clamp(-6, 6) * known
         steps = self.spectrum(torch.cat([features, missing], dim=2)).relu()
-        if self.odd:
-            steps = torch.cat([steps, steps[:, -1:]], dim=1)
-        steps = self.pair(steps.reshape(-1, len(self.clock), self.pair.in_features))
+        if self.padding:
+            steps = torch.cat([steps] + [steps[:, -1:]] * self.padding, dim=1)
+        steps = self.join(steps.reshape(-1, len(self.clock), self.join.in_features))
         steps = self.time((steps + self.calendar(self.clock)).relu())
         pooled = torch.cat([steps.mean(dim=1), steps.max(dim=1).values], dim=1)
         embedding = self.embed(self.dropout(pooled)).tanh()

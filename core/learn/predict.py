@@ -16,6 +16,9 @@ from .model import Label, Model, calibrate
 STRANGE_RUN = 0.4  # share of unfamiliar parcels past which none of the run is trusted
 SMALLEST_RUN = 10  # parcels; fewer say nothing about a region
 WHOLE_SEASON = 0.75  # share of its grid that a model trained on whole seasons needs for `ok`
+#: Any other model needs an observation after the first of these shares of its grid, and one
+#: before the second: 4 May and 13 June for the pretrained one. A cover crop looks like grass.
+SPRING = (0.37, 0.49)
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,8 @@ def assess(
 
     status[assessed & (best[:, 0] < model.ok_threshold)] = "uncertain"
     strange = assessed & (scores.strangeness > 1)
-    if not model.any_length:  # a short season is unlike the training seasons for a plain reason
-        short = assessed & (_coverage(scores.clear) < WHOLE_SEASON)
-        status[short], strange[short] = "uncertain", False
+    short = assessed & _too_short(model, scores.clear)
+    status[short], strange[short] = "uncertain", False  # it is strange for a plain reason
     status[strange] = "unfamiliar"
     status[_elsewhere(series, model, assessed, strange, feedback)] = "unfamiliar"
     _note_limits(model.inputs, scores.clear[assessed], feedback)
@@ -123,6 +125,14 @@ def _coverage(clear: np.ndarray) -> np.ndarray:
     """The share of the grid from each parcel's first clear observation to its last."""
     seen = clear > 0
     return 1 - (seen.argmax(axis=1) + seen[:, ::-1].argmax(axis=1)) / seen.shape[1]
+
+
+def _too_short(model: Model, clear: np.ndarray) -> np.ndarray:
+    """bool[parcels]: seen over too little of the season to be `ok`, however confident."""
+    if not model.any_length:
+        return _coverage(clear) < WHOLE_SEASON
+    after, before = (round(share * model.inputs.steps) for share in SPRING)
+    return ~(clear[:, after:].any(axis=1) & clear[:, :before].any(axis=1))
 
 
 def _elsewhere(

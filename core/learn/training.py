@@ -127,7 +127,7 @@ def train(
             logits = network(grid)[0]
         logs = (logits.float() + odds[batch]).log_softmax(dim=1)
         right = logs.masked_fill(~allowed[batch], -1e4).logsumexp(dim=1)
-        loss = -(1 - SMOOTHING) * right.mean() - SMOOTHING * logs.mean()
+        loss = -(1 - SMOOTHING) * right.mean() - SMOOTHING * logits.float().log_softmax(1).mean()
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
