@@ -111,6 +111,7 @@ def run(prefix: Path, script: list[str]) -> int:
             variables["QT_QPA_PLATFORM"] = "xcb"
         else:
             variables.setdefault("DISPLAY", "none")  # QGIS only asks that it be set
+            variables["QT_LOGGING_RULES"] = "default.warning=false"  # about the missing screen
         return subprocess.run(command, env=variables, stdin=subprocess.DEVNULL).returncode
 
 
