@@ -38,11 +38,12 @@ DURATION = 0.1  # spread of the logarithm of the length of their cycle
 GRASSED = 0.6  # share of American vineyards and orchards given grass between their rows
 AVERAGED = 0.35  # share of examples averaged with another of their crop and set
 SPLICED = 0.5  # share of examples whose months before sowing, or after harvest, are swapped
-STRANGE = 0.04  # share of the pool that is no European field at all
+CATCH_CROP = 0.25  # share of those swaps that bring in grass
+STRANGE = 0.05  # share of the pool that is no European field at all
 LOCAL_ODDS = 0.9  # how far a set's own crop shares are taken as given, from 0 to 1
 #: Day of season until which a field does not yet show its crop, and from which it no longer does.
-SOWN = {"spring_crop": 165, "summer_crop": 215}
-CLEARED = {"winter_cereal": 360, "winter_oilseed": 360, "spring_crop": 360, "summer_crop": 425}
+SOWN = {"spring_crop": 160, "summer_crop": 230}
+CLEARED = {"winter_cereal": 360, "winter_oilseed": 360, "spring_crop": 360, "summer_crop": 415}
 #: How likely each class is before looking: European shares, much flattened.
 PRIOR = dict.fromkeys(CLASSES, 1.0) | {
     "grassland": 4.0,
@@ -115,8 +116,11 @@ def examples(sources: Sequence[Source], seed: int) -> Examples:
     for limits, side in ((SOWN, -1), (CLEARED, 1)):
         limit = np.array([limits.get(group, 0) for group in parcels.group])
         rows = np.flatnonzero((limit[chosen] > 0) & (rng.random(POOL) < SPLICED))
-        other = parcels.values[_alike(limit[chosen[rows]], limit, donors, rng)]
-        day = (limit[chosen[rows]] + side * rng.uniform(-10, 25, len(rows)))[:, None]
+        donor = _alike(limit[chosen[rows]], limit, donors, rng)
+        catch = (rng.random(len(rows)) < CATCH_CROP) & (parcels.group[chosen[rows]] != "spring_crop")
+        donor[catch] = _alike(np.full(catch.sum(), "grass"), parcels.group, donors, rng)
+        other = parcels.values[donor]
+        day = (limit[chosen[rows]] + side * rng.uniform(-15, 30, len(rows)))[:, None]
         share = np.clip(0.5 + side * (DAYS - day) / 20, 0, 1).astype(np.float32)[..., None]
         values[rows] += share * (other - values[rows])
 
@@ -154,7 +158,8 @@ def _weights(parcels: _Parcels, cell: np.ndarray) -> np.ndarray:
     kind = cell * (parcels.kind.max() + 1) + parcels.kind
     weight = np.bincount(kind)[kind] ** -0.5
     weight *= (
-        np.minimum(np.bincount(cell)[cell], LARGEST_CELL) ** 0.6 / np.bincount(cell, weight)[cell]
+        (np.minimum(np.bincount(cell), LARGEST_CELL) ** 0.6)[cell]
+    weight /= np.bincount(cell, np.bincount(kind)[kind] ** -0.5)[cell]
     )
     weight *= np.where(parcels.american, AMERICAN_WEIGHT, 1)
     weight /= np.bincount(parcels.label, weight)[parcels.label] ** 0.25
@@ -202,15 +207,20 @@ def _with_bands(indices: np.ndarray, span: np.ndarray, donor: np.ndarray) -> np.
 def _strange(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Annual crops as no European field shows them."""
     count, points, year = len(values), np.arange(len(DAYS)), 365 / FINE
-    kind = rng.choice(4, (count, 1), p=[0.55, 0.15, 0.15, 0.15])
+    kind = rng.choice(6, (count, 1), p=[0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
     half_a_year_off = (points + rng.uniform(140, 225, (count, 1)) / FINE) % year
     shuffled = np.repeat(rng.integers(len(DAYS), size=(count, len(DAYS))), 2, axis=1)[:, points]
     barren = values[..., NDVI].argmin(axis=1)[:, None] + 0 * points
-    values = _at(values, np.choose(kind, [half_a_year_off, shuffled, barren, points]))
+    values = _at(values, np.choose(kind, [half_a_year_off, shuffled, barren, points], mode="clip"))
     wrong_units = np.flatnonzero(kind == 3)
     gain = rng.choice([0.15, 0.3, 2.5, 4], (len(wrong_units), 1, 1))
     values[wrong_units, :, : len(BANDS)] *= gain
     values[wrong_units, :, len(BANDS) :] *= -1
+    for row in np.flatnonzero(kind == 4):  # bands under each other's names
+        values[row, :, : len(BANDS)] = values[row][:, rng.permutation(len(BANDS))]
+    noise = np.flatnonzero(kind == 5)
+    level = rng.uniform(0.2, 0.8, (len(noise), 1, 1))
+    values[noise] = level * rng.random(values[noise].shape)
     return values
 
 

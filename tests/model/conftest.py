@@ -33,7 +33,7 @@ def simulate():
         rng, dates = np.random.default_rng(seed), pd.DatetimeIndex(dates)
         crops = np.resize(list(PEAKS), parcels)
         peak = np.array([PEAKS[crop] for crop in crops]) + rng.normal(0, 5, parcels)
-        cover = np.exp(-(((dates.dayofyear.to_numpy() - peak[:, None]) / 45) ** 2)).ravel()
+        cover = np.exp(-(((dates.day_of_year.to_numpy() - peak[:, None]) / 45) ** 2)).ravel()
         table = {"parcel_id": np.repeat(np.arange(parcels), len(dates))}
         table["date"] = np.tile(dates, parcels)
         for band, soil in SOIL.items():

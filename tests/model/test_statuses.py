@@ -62,7 +62,7 @@ def test_two_pixels_are_too_small(run, brittany):
 
 
 def test_the_other_hemisphere_is_unfamiliar_as_a_whole(run, brittany):
-    day = (brittany["date"].dt.dayofyear + 182) % 365
+    day = (brittany["date"].dt.day_of_year + 182) % 365
     result = run(brittany.assign(date=pd.Timestamp("2018-01-01") + pd.to_timedelta(day, "D")))
     assert set(result["status"]) <= {"unfamiliar", "too_cloudy"}
     assert "another climate or hemisphere" in result.attrs["warnings"]
