@@ -33,7 +33,7 @@ Jobs = dict[str, dict[str, Any]]
 _IN_THE_DESKTOP = """
 import json, os, pathlib, sys, tempfile, time
 from qgis import processing
-from qgis.core import QgsProject, QgsVectorLayer
+from qgis.core import QgsProcessingFeatureSourceDefinition, QgsProject, QgsVectorLayer
 
 file, seconds = pathlib.Path(sys.argv[1]), {}
 for name, options in json.loads(file.read_text()).items():
@@ -41,8 +41,6 @@ for name, options in json.loads(file.read_text()).items():
     if "PARCELS" in values:
         values["PARCELS"] = QgsProject.instance().addMapLayer(QgsVectorLayer(values["PARCELS"]))
     if name.endswith(" selected"):
-        from qgis.core import QgsProcessingFeatureSourceDefinition
-
         values["PARCELS"].selectAll()
         values["PARCELS"] = QgsProcessingFeatureSourceDefinition(values["PARCELS"].id(), True)
     os.environ["PARCELCROP_CACHE"] = tempfile.mkdtemp()
@@ -153,6 +151,9 @@ def classify_alone(count: int, folder: Path) -> None:
     seconds["desktop, whole layer"] = desktop["classify"]
     seconds["desktop, every parcel selected"] = desktop["classify selected"]
     seconds["qgis_process, with its start"] = in_qgis_process("classify", options, folder)
+    # The first run may have paid for reading the scenes from disk.
+    again = on_the_command_line("classify", options | {"output": str(folder / "again.gpkg")})
+    seconds["command line"] = min(seconds["command line"], again)
     print_table(
         [f"classify, {count:,} parcels, 30 dates", "Seconds", "To the command line (target 1.3)"],
         ([way, time, time / seconds["command line"]] for way, time in seconds.items()),
