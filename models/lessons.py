@@ -117,7 +117,9 @@ def examples(sources: Sequence[Source], seed: int) -> Examples:
         limit = np.array([limits.get(group, 0) for group in parcels.group])
         rows = np.flatnonzero((limit[chosen] > 0) & (rng.random(POOL) < SPLICED))
         donor = _alike(limit[chosen[rows]], limit, donors, rng)
-        catch = (rng.random(len(rows)) < CATCH_CROP) & (parcels.group[chosen[rows]] != "spring_crop")
+        catch = (rng.random(len(rows)) < CATCH_CROP) & (
+            parcels.group[chosen[rows]] != "spring_crop"
+        )
         donor[catch] = _alike(np.full(catch.sum(), "grass"), parcels.group, donors, rng)
         other = parcels.values[donor]
         day = (limit[chosen[rows]] + side * rng.uniform(-15, 30, len(rows)))[:, None]
@@ -157,10 +159,8 @@ def _weights(parcels: _Parcels, cell: np.ndarray) -> np.ndarray:
     """Each parcel's chance of being drawn: large sets and common crops count for less."""
     kind = cell * (parcels.kind.max() + 1) + parcels.kind
     weight = np.bincount(kind)[kind] ** -0.5
-    weight *= (
-        (np.minimum(np.bincount(cell), LARGEST_CELL) ** 0.6)[cell]
-    weight /= np.bincount(cell, np.bincount(kind)[kind] ** -0.5)[cell]
-    )
+    weight /= np.bincount(cell, weight)[cell]
+    weight *= np.minimum(np.bincount(cell)[cell], LARGEST_CELL) ** 0.6
     weight *= np.where(parcels.american, AMERICAN_WEIGHT, 1)
     weight /= np.bincount(parcels.label, weight)[parcels.label] ** 0.25
     return weight / weight.sum()
