@@ -343,6 +343,16 @@ def test_the_chart_follows_the_theme(inspect, path):
         assert max(abs(lightness - paper) for lightness in across) > 0.5
 
 
+def test_closing_or_unloading_hands_the_canvas_back_to_the_pan_tool(inspect, path, iface, plugin):
+    inspect(path).close()
+    assert iface.mapCanvas().mapTool().action() is iface.actionPan()
+    inspect(path).remove()
+    assert iface.mapCanvas().mapTool().action() is iface.actionPan()
+    plugin.menu.inspector = None
+    plugin.menu.inspect.trigger()
+    assert plugin.menu.inspector.map
+
+
 def test_removing_the_map_empties_the_inspector(inspect, path, project):
     inspector = inspect(path)
     panel = select(inspector, 20)

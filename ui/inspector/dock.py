@@ -61,7 +61,7 @@ class Inspector(QgsDockWidget):
 
     def remove(self) -> None:
         self.iface.currentLayerChanged.disconnect(self._follow)
-        self._use(None)
+        self._open_or_close(False)
         self.pointer.remove()
         self.iface.removeDockWidget(self)
         self.deleteLater()
@@ -84,7 +84,8 @@ class Inspector(QgsDockWidget):
 
     def _open_or_close(self, is_open: bool) -> None:
         if not is_open:
-            self.iface.mapCanvas().unsetMapTool(self.pointer)
+            if self.pointer.isActive():  # QGIS 3.40 can crash on a canvas that has no tool
+                self.iface.actionPan().trigger()
             self._use(None)
         elif not self.map:
             layers = [self.iface.activeLayer(), *self.iface.mapCanvas().layers()]

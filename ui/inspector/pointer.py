@@ -72,5 +72,4 @@ class Pointer(QgsMapTool):
         canvas.refresh()
 
     def remove(self) -> None:
-        self.canvas().unsetMapTool(self)
         self.canvas().scene().removeItem(self.outline)
