@@ -24,9 +24,10 @@ class Part:
         return REQUIREMENTS / f"{self.name}.txt"
 
 
-ENGINE = Part("engine", 280, 900)
+_LINUX = sys.platform == "linux"
+ENGINE = Part("engine", 270, 880) if _LINUX else Part("engine", 200, 650)
 # On Linux, PyTorch's wheels bring NVIDIA's libraries with them.
-TORCH = Part("torch", 3000, 5500) if sys.platform == "linux" else Part("torch", 130, 600)
+TORCH = Part("torch", 3000, 5500) if _LINUX else Part("torch", 130, 550)
 DASK = Part("dask", 10, 30)
 PARTS = (ENGINE, TORCH, DASK)
 
