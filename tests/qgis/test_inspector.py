@@ -266,6 +266,17 @@ def test_a_users_labels_stay_text_or_numbers(inspect, path):
     assert decisions(numbers) == {1: 0, 2: 28}
 
 
+@pytest.mark.parametrize(("crop", "field"), [("maize", "decl_crop"), ("MIS", "code_cultu")])
+def test_the_declared_crop_is_read_in_the_models_terms(inspect, crop, field):
+    names = ("parcel_id", "crop", "confidence", "status", "crop_user", "CODE_CULTU", "decl_crop")
+    layer = QgsVectorLayer("None?" + "&".join(f"field={name}" for name in names), "", "memory")
+    for label in (crop, "Fallow"):
+        feature = QgsFeature(layer.fields())
+        feature["crop"] = label
+        layer.dataProvider().addFeature(feature)
+    assert inspect(layer).panel.declared.currentField().lower() == field
+
+
 def test_a_map_that_cannot_be_edited_says_so(inspect, path, iface):
     inspector = inspect(path)
     inspector.map.layer.setReadOnly(True)

@@ -120,7 +120,7 @@ class CropMap:
         chosen = self.layer.customProperty(_DECLARED, None)
         if chosen == "" or (chosen and self.has(chosen)):
             return str(chosen)
-        decoded = ["decl_crop"] if all(crop in CROPS for crop in self.classes) else []
+        decoded = ["decl_crop"] if any(crop in CROPS for crop in self.classes) else []
         return next(filter(self.has, ["declared", *decoded, *_REGISTER_FIELDS]), "")
 
     def choose_declared_field(self, field: str) -> None:
