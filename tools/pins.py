@@ -8,6 +8,7 @@ import argparse
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -53,29 +54,30 @@ def write(upgrade: bool) -> int:
     return 0
 
 
-def problem(platform: str, python: str, *files: str) -> str:
+def problem(platform: str, python: str) -> str:
     """Why the pins cannot be installed there from wheels alone; empty if they can."""
+    files = ("requirements/engine.txt", "requirements/dask.txt")
     target = [f"--python-platform={platform}", f"--python-version={python}"]
     done = resolve(*files, *target)
     if done.returncode:
         return done.stderr
     pinned = {pin.split()[0] for file in files for pin in (ROOT / file).read_text().splitlines()}
-    return " ".join(f"{pin} is not pinned." for pin in done.stdout.split() if pin not in pinned)
+    if loose := set(done.stdout.split()) - pinned:
+        return f"needs {', '.join(sorted(loose))}, which no file pins"
+    if platform == INTEL_MAC:  # PyTorch has left these
+        return ""
+    torch = resolve("requirements/torch.txt", "--no-deps", *target)
+    return torch.stderr if torch.returncode else ""
 
 
 def check() -> int:
-    failures = 0
-    for platform in PLATFORMS:
-        # onnxruntime left Intel Macs before Python 3.14, and PyTorch long before.
-        for python in PYTHONS[:-1] if platform == INTEL_MAC else PYTHONS:
-            found = problem(platform, python, "requirements/engine.txt", "requirements/dask.txt")
-            if platform != INTEL_MAC:
-                target = [f"--python-platform={platform}", f"--python-version={python}"]
-                torch = resolve("requirements/torch.txt", "--no-deps", *target)
-                found += torch.stderr if torch.returncode else ""
-            print(platform, python, found or "resolves")
-            failures += bool(found)
-    return failures
+    targets = [(platform, python) for platform in PLATFORMS for python in PYTHONS]
+    targets.remove((INTEL_MAC, "3.14"))  # onnxruntime left Intel Macs before it
+    with ThreadPoolExecutor(6) as pool:
+        problems = list(pool.map(lambda target: problem(*target), targets))
+    for target, found in zip(targets, problems, strict=True):
+        print(*target, found or "resolves")
+    return any(problems)
 
 
 if __name__ == "__main__":
