@@ -18,7 +18,7 @@ from ..report.page import percent
 
 
 def run(job: Evaluate, feedback: Feedback) -> Result:
-    parcels = read_parcels(job.parcels)
+    parcels = read_parcels(job.parcels, numbered=True)
     if (name := parcels.field(job.label_field).name) == parcels.field(job.predicted_field).name:
         kept = find_column(parcels.fields.column_names, f"{name}_in")
         raise ParcelCropError(

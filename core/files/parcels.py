@@ -180,10 +180,13 @@ def reproject(shapes: Shapes, source: Any, target: Any) -> Shapes:
     return np.asarray(moved)
 
 
-def read_parcels(layer: Layer, id_field: str | None = None, within: Area | None = None) -> Parcels:
+def read_parcels(
+    layer: Layer, id_field: str | None = None, within: Area | None = None, *, numbered: bool = False
+) -> Parcels:
     """Read a parcel layer or table, and give every parcel its id.
 
     Of a large layer, parcels that are not `within` an area may be left out. No id changes for it.
+    `numbered` ignores any id field, for a job that joins nothing.
     """
     features = read_features(layer, within=within)
     if features.places is not None and not len(features.places):
@@ -204,7 +207,7 @@ def read_parcels(layer: Layer, id_field: str | None = None, within: Area | None 
         name: str | None = required_column(features.fields, id_field, layer)
     else:
         name = cells.find_column(features.fields.column_names, ID)
-    if name is None:
+    if name is None or numbered:
         places = np.arange(count) if features.places is None else features.places.to_numpy()
         return Parcels(layer, features, pd.Index(places + 1))
     ids = pd.Index(features.fields[name].to_pandas())

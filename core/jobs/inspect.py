@@ -14,7 +14,7 @@ class Inspect(ExploringOptions):
     number of parcels and the typical curve of each crop.
     """
 
-    title = "Inspect a series"
+    title = "Report on a series"
     group = Group.EXPLORE
 
     variables: tuple[str, ...] | None = variables_option(

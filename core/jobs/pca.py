@@ -21,7 +21,7 @@ class Pca(ExploringOptions):
 
     variables: tuple[str, ...] | None = variables_option("By default all those of the table.")
     components: int = option(
-        Kind.INTEGER, "Components", "How many to keep.", 5, minimum=1, maximum=100
+        Kind.INTEGER, "Number of components", "How many to keep.", 5, minimum=1, maximum=100
     )
     unit_variance: bool = option(
         Kind.SWITCH,

@@ -138,3 +138,12 @@ def test_labels_stay_text_in_the_report_and_the_tables(evaluate, tmp_path):
     assert "<b>x</b>" not in page
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert not pd.read_csv(outcome["SCORES"])["crop"].str.startswith("=").any()
+
+
+def test_merged_maps_may_repeat_their_ids(tmp_path):
+    (tmp_path / "merged.csv").write_text("parcel_id,truth,crop\n1,A,A\n2,B,A\n1,B,B\n2,A,A\n")
+    fields = {"label_field": "truth", "predicted_field": "crop"}
+    result = parcelcrop.evaluate(
+        parcels=tmp_path / "merged.csv", **fields, output=tmp_path / "report.html"
+    )
+    assert result["ACCURACY"] == 0.75
