@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import parcelcrop
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
