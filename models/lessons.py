@@ -25,6 +25,7 @@ MAY = 265  # day of season around which a crop's cycle is stretched
 
 POOL = 60_000
 LARGEST_CELL = 400  # parcels of a crop in one set; more add no variety
+EVENNESS = 0.3  # from 0, crops drawn as they come, to 1, all equally often
 AMERICAN_WEIGHT = 0.5  # their labels are themselves a classification
 #: Days by which a set's calendar is moved towards the middle of Europe's: the least and most.
 DELAY = {
@@ -52,8 +53,7 @@ PRIOR = dict.fromkeys(CLASSES, 1.0) | {
     "winter_barley": 1.5,
     "spring_cereal": 1.5,
     "other": 1.5,
-    "pulses": 0.7,
-    "soybean": 0.7,
+    "pulses": 0.8,
     "rice": 0.3,
 }
 
@@ -162,7 +162,7 @@ def _weights(parcels: _Parcels, cell: np.ndarray) -> np.ndarray:
     weight /= np.bincount(cell, weight)[cell]
     weight *= np.minimum(np.bincount(cell)[cell], LARGEST_CELL) ** 0.6
     weight *= np.where(parcels.american, AMERICAN_WEIGHT, 1)
-    weight /= np.bincount(parcels.label, weight)[parcels.label] ** 0.25
+    weight /= np.bincount(parcels.label, weight)[parcels.label] ** EVENNESS
     return weight / weight.sum()
 
 

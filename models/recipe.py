@@ -18,7 +18,7 @@ from .lessons import INPUTS, examples
 from .sources import AMERICAN, EUROPEAN, FOLDS, UNTUNED, Source, read_source
 
 SEED = 0
-STEPS = 6000
+STEPS = 7000
 LATITUDES = (33.0, 66.0)
 
 

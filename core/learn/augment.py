@@ -21,6 +21,8 @@ SUBSETS = (
     (("NDVI", "NDWI_GREEN"), 0.1),
     (("B02", "B03", "B04", "B08", "NDVI", "NDWI_GREEN"), 0.05),
 )
+#: Parts of the spectrum that an atmospheric correction gets wrong together.
+REGIONS = (("B02", "B03", "B04", "B05"), ("B06", "B07", "B08", "B8A"), ("B11", "B12"))
 ANY_SUBSET = 0.08
 UNMASKED = 0.2  # share of the draws of NDVI alone whose clouds nobody masked
 
@@ -31,9 +33,10 @@ class Variation:
 
     shift: float = 14  # days
     stretch: float = 0.09  # of the distance from midseason
-    gain: float = 0.08  # common to all bands
-    band_gain: float = 0.04
-    band_offset: float = 0.005  # reflectance
+    gain: float = 0.06  # common to all bands
+    band_gain: float = 0.01  # small: the red edge's shape tells broad leaves from maize
+    tilt: float = 0.04  # gain of each of `REGIONS`
+    band_offset: float = 0.004  # reflectance
     veil: float = 0.02  # haze all season, or too strong a correction for it
     soil: float = 0.15  # brightness of the bare ground
     cover: float = 0.15  # share of the crop that gives way to the parcel's barest date
@@ -45,7 +48,7 @@ class Variation:
 
 
 #: For a model that stays in the region where it was trained.
-LOCAL = Variation(5, 0.03, 0.04, 0.02, 0.002, 0.005, 0.05, 0.05, 0.04, 0.15, 0.05, 0.1, 0.25)
+LOCAL = Variation(5, 0.03, 0.04, 0.005, 0.02, 0.002, 0.005, 0.05, 0.05, 0.04, 0.15, 0.05, 0.1, 0.25)
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,7 @@ def _disturb(
     index = np.array([name in INDEX_BANDS for name in names])
     path = np.array([PATH_AND_TRANSMISSION.get(name, (0, 1))[0] for name in names], np.float32)
 
+    regions = np.array([np.isin(names, region) for region in REGIONS], np.float32)
     if "NDVI" in names:
         bare = np.clip((0.8 - table[:, names.index("NDVI"), None]) / 0.6, 0, 1)
         colour = normal(count, 1) + 0.5 * normal(count, 1) * np.linspace(-1, 1, len(names))
@@ -177,10 +181,13 @@ def _disturb(
     table += veil * (variation.veil * normal(count, 1))[owner]
 
     gain = 1 + variation.gain * normal(count, 1) + variation.band_gain * normal(count, len(names))
-    offset = variation.band_offset * (normal(count, len(names)) + normal(count, 1)) * (band | index)
+    gain += variation.tilt * normal(count, 3) @ regions
+    offset = (
+        variation.band_offset * (normal(count, len(names)) / 2 + normal(count, 1)) * (band | index)
+    )
     offset[:, index] *= 4
     table *= gain.take(owner, axis=0)
-    table *= 1 + variation.band_gain * normal(len(table), 1)
+    table *= 1 + variation.gain / 2 * normal(len(table), 1)
     table += offset.take(owner, axis=0)
     table += variation.band_offset * 10 * normal(len(table), 1) * path
 

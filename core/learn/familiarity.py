@@ -26,7 +26,7 @@ class Familiarity:
         features = np.nan_to_num(features.reshape(len(features), -1)).astype(np.float32)
         features = features[np.random.default_rng(0).permutation(len(features))[:SAMPLE]]
         spread = features.std(axis=0)
-        scale = spread + 0.2 * spread.mean() + np.float32(1e-6)
+        scale = spread + 0.2 * spread.mean() + np.float32(1e-4)
         points = features / scale
         chosen, nearest = [0], np.full(len(points), np.inf)
         while len(chosen) < min(PROTOTYPES, len(points)):
