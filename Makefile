@@ -18,7 +18,8 @@ help: ## List the targets
 demo: $(ENGINE)/.ready $(QGIS)/bin/qgis ## Classify the sample, or SCENES=... PARCELS=..., in QGIS
 	$(IN_QGIS) tools/demo.py demo "$$SCENES" "$$PARCELS"
 
-test: test-engine test-qgis ## Run every test
+test: $(ENGINE)/.dev-ready $(QGIS)/.test-ready ## Run every test, the two halves side by side
+	$(MAKE) --jobs=2 --keep-going --output-sync=target test-engine test-qgis
 
 test-engine: $(ENGINE)/.dev-ready ## Run the tests that need no QGIS
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q --ignore=tests/qgis $(ARGS)
