@@ -132,7 +132,7 @@ def _too_short(model: Model, clear: np.ndarray) -> np.ndarray:
     if not model.any_length:
         return _coverage(clear) < WHOLE_SEASON
     after, before = (round(share * model.inputs.steps) for share in SPRING)
-    return ~(clear[:, after:].any(axis=1) & clear[:, :before].any(axis=1))
+    return np.minimum(clear[:, after:].sum(axis=1), clear[:, :before].sum(axis=1)) == 0
 
 
 def _elsewhere(
