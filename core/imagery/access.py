@@ -47,7 +47,7 @@ class S3Keys(Access):
     def __init__(self) -> None:
         default = "https://eodata.dataspace.copernicus.eu"
         self.endpoint = os.environ.get("CDSE_S3_ENDPOINT", default).rstrip("/")
-        self._keys = [os.environ.get(name, "").strip() for name in (ACCESS_KEY, SECRET_KEY)]
+        self._keys = os.environ.get(ACCESS_KEY, "").strip(), os.environ.get(SECRET_KEY, "").strip()
         if not all(key and key.isascii() and key.isprintable() for key in self._keys):
             raise ParcelCropError(
                 "Copernicus Data Space needs the S3 keys of an account: choose them in the QGIS "

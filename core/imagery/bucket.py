@@ -33,8 +33,8 @@ def tiles(places: np.ndarray) -> set[str]:
         utm = Transformer.from_crs(4326, 32600 + zone, always_xy=True)
         squares = np.column_stack(utm.transform(*places.T)) // SQUARE
         for column, row in np.unique(squares[(squares[:, 0] >= 1) & (squares[:, 0] <= 8)], axis=0):
-            corners = np.meshgrid([column, column + 1], [row, row + 1])
-            latitudes = utm.transform(*(c * SQUARE for c in corners), direction="INVERSE")[1]
+            x, y = np.meshgrid([column, column + 1], [row, row + 1])
+            latitudes = utm.transform(x * SQUARE, y * SQUARE, direction="INVERSE")[1]
             name = (
                 _COLUMNS[(zone - 1) % 3 * 8 + int(column) - 1]
                 + _ROWS[(int(row) + 5 * (zone % 2 == 0)) % 20]

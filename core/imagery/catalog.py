@@ -211,8 +211,8 @@ def _join(bundles: list[_Bundle], skipped: list[Skipped]) -> list[_Bundle]:
                     skipped.append(Skipped(bundle.name, "it is a cloud mask without any band"))
             elif any(_derivable(bundle, host) for host in hosts):
                 skipped.append(Skipped(bundle.name, "the bands behind this index are there too"))
-            elif host := next((h for h in hosts if _completes(bundle, h)), None):
-                host.layers = bundle.layers | host.layers
+            elif rest := next((h for h in hosts if _completes(bundle, h)), None):
+                rest.layers = bundle.layers | rest.layers
             else:
                 scenes.append(bundle)
         joined += scenes

@@ -217,7 +217,7 @@ def _spread(group: list[Draft]) -> list[Draft]:
 
 def _sign(draft: Draft) -> Sign:
     scene = draft.scene
-    wanted = [
+    wanted: list[str] = [
         name for name in ("B02", "B04", "B08") if name in scene.bands
     ] or clouds.visible_bands(scene)
     wanted = wanted or [name for name in scene.bands if name in names.BANDS][:1]

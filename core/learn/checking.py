@@ -7,7 +7,7 @@ import pandas as pd
 
 from .classes import VERDICTS
 from .judging import LEARNT, Declarations
-from .labels import TRAINING_PIXELS, Labels
+from .labels import TRAINING_PIXELS, Label, Labels
 from .mapstyle import class_names
 from .reasons import REASONS
 
@@ -31,7 +31,7 @@ class Verdicts:
     fields: pd.DataFrame
     threshold: float  # red is below this probability of the declared crop and its look-alikes
     false_reds: float  # how many of the reds are expected to be honest
-    alike: list[tuple[object, object]]  # declared crops, each with one that it is confused with
+    alike: list[tuple[Label, Label]]  # declared crops, each with one that it is confused with
 
     @property
     def counts(self) -> dict[str, int]:

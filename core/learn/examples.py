@@ -40,7 +40,9 @@ def groups_of(
 ) -> tuple[Label, ...] | None:
     """The group of each class, read from it or from a label of it; None if none has a group."""
     found = meanings(labels.values, legend)
-    groups = {m.crop or m.name or m.group: m.group for m in found if m and m.group}
+    groups: dict[Label, str] = {
+        m.crop or m.name or m.group: m.group for m in found if m and m.group
+    }
     groups |= {
         label: m.group for label, m in zip(labels.values, found, strict=True) if m and m.group
     }

@@ -81,7 +81,7 @@ class Declarations:
         typed = own if own.keys() >= {*classes, *names, *groups} else {}
         return cls(
             [typed.get(name, name) for name in classes],
-            [typed.get(group, group) for group in groups],
+            [typed.get(group, group) for group in known.values()],
             allowed,
             basis,
             [typed.get(name, name) for name in names],
