@@ -11,6 +11,7 @@ OUTPUT = WORK / "peer.csv"
 QGIS_ENV = {
     "PROJ_DATA": f"{QGIS}/share/proj",
     "GDAL_DRIVER_PATH": f"{QGIS}/lib/gdalplugins",
+    "GDAL_CACHEMAX": "4000",
     "GDAL_NUM_THREADS": "ALL_CPUS",
     "PYTHONPATH": f"{QGIS}/share/qgis/python",
     "QT_QPA_PLATFORM": "offscreen",
@@ -73,7 +74,7 @@ def gdal(rasters: Sequence[Path], parcels: Path, statistics: str, strategy: str)
     build = [QGIS / "bin/gdalbuildvrt", "-q", "-overwrite", "-separate", stack, *rasters]
     subprocess.run(build, check=True, env=QGIS_ENV)
     flags = [f"--stat={name}" for name in statistics.replace("std", "stdev").split(",")]
-    command = [QGIS / "bin/gdal", "raster", "zonal-stats", f"--zones={parcels}", "--overwrite"]
+    command = [QGIS / "bin/gdal", "raster", "zonal-stats", f"--zones={parcels}"]
     return [*command, *flags, f"--strategy={strategy}", stack, OUTPUT]
 
 
