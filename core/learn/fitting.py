@@ -24,6 +24,8 @@ from .model import Model
 from .validation import blend_weights, ok_threshold
 
 NETWORKS = ("lstm", "tempcnn")
+MOST_BLENDED = 20_000  # parcels that a blend learns from, since it fits five methods six times
+_SMALL_CLASS = 300
 _FEW = 10  # parcels in the median class, under which validation can hardly rank methods
 _UNSEEN = -8.0  # the logit, below the best, of a class that a fold had no parcel of
 
@@ -56,15 +58,25 @@ def fit_methods(
     folds: np.ndarray,
     feedback: Feedback,
 ) -> Fitted:
-    """Validate each method, blend them, and fit those that count on all the parcels."""
+    """Validate each method, blend them, and fit those that count on all the folds together."""
+    learnt = np.ones(len(folds), bool)
+    if len(priors) > 1 and len(folds) > MOST_BLENDED:
+        learnt = _thinned(lesson)
+        feedback.info(
+            f"The blend learns from a random {learnt.sum():,} of the parcels, and is validated on "
+            "all. To learn from every one, choose a single method."
+        )
+
+    def part_of(rows: np.ndarray, numbers: np.ndarray) -> Lesson:
+        return replace(lesson, features=lesson.features[rows], labels=numbers)
 
     def held_out(task: tuple[str, int]) -> np.ndarray:
         method, fold = task
         tested = folds == fold
-        present, numbers = np.unique(lesson.labels[~tested], return_inverse=True)
+        present, numbers = np.unique(lesson.labels[learnt & ~tested], return_inverse=True)
         if len(present) == 1:
             return _widened(np.zeros((tested.sum(), 1)), present, labels)
-        head = METHODS[method](replace(lesson, features=lesson.features[~tested], labels=numbers))
+        head = METHODS[method](part_of(learnt & ~tested, numbers))
         return _widened(head.logits(lesson.features[tested]), present, labels)
 
     tasks = [(method, fold) for method in priors for fold in range(folds.max() + 1)]
@@ -76,7 +88,8 @@ def fit_methods(
     weights, probabilities = _blend(logits, priors, lesson.labels, folds)
 
     used = [method for method in priors if weights[method]]
-    heads: list[Head] = _each(lambda method: METHODS[method](lesson), used, feedback.part(0.8, 1))
+    whole = part_of(learnt, lesson.labels[learnt])
+    heads: list[Head] = _each(lambda method: METHODS[method](whole), used, feedback.part(0.8, 1))
     if "transfer" not in used:
         features = replace(features, encoder=None)
     graph = Graph(features.curves)
@@ -97,6 +110,12 @@ def fit_methods(
     )
     shares = {method: weight / sum(weights.values()) for method, weight in weights.items()}
     return Fitted(model, probabilities, logits, shares)
+
+
+def _thinned(lesson: Lesson) -> np.ndarray:
+    """bool[parcels]: about `MOST_BLENDED` at random. A small class is kept whole."""
+    share = np.maximum(MOST_BLENDED / len(lesson.labels), _SMALL_CLASS / np.bincount(lesson.labels))
+    return np.random.default_rng(lesson.seed).random(len(lesson.labels)) < share[lesson.labels]
 
 
 def require_torch(method: str) -> None:

@@ -195,3 +195,14 @@ def test_a_blend_follows_the_better_method_and_is_calibrated():
     overconfident = softmax(1.6 * true, axis=1)
     reliable = overconfident.max(axis=1) >= ok_threshold(overconfident, labels)
     assert (true.argmax(axis=1) == labels)[reliable].mean() > 0.945
+
+
+def test_a_blend_on_very_many_parcels_keeps_its_small_classes(farm, train, monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_BLENDED", 30)
+    monkeypatch.setattr(fitting, "_SMALL_CLASS", 6)
+    farm.layer.loc[(farm.crop == 2) & (farm.layer.index > 18), "label"] = None
+    outcome = train(method="auto", folds=2, validation=farm.folder / "held.gpkg")
+    held = outcome.layer("VALIDATION")
+    assert "The blend learns from a random" in outcome.log
+    assert len(held) == 46
+    assert (held["crop"] == held["reference"]).all()
