@@ -10,7 +10,7 @@ from ..core.learn.predict import score
 from .sources import Source, members
 
 RIGHT_WHEN_OK = 0.96  # aimed at, so that 0.95 still holds in the next region
-LOWEST_THRESHOLD = 0.7
+LOWEST_THRESHOLD = 0.75  # the sets hold few crops from outside the legend; real layers hold more
 
 
 @dataclass(frozen=True)

@@ -129,10 +129,12 @@ def _outside(whole: pd.DataFrame) -> None:
     def row(name: str, rows: pd.DataFrame) -> list[object]:
         other = rows[~rows["known"]]
         named = other["ok"] & (other["crop"] != "other")
-        return [name, share(named), share(rows["status"] == "unfamiliar")]
+        strange = rows["status"] == "unfamiliar"
+        return [name, share(named), share(strange), share(rows["right"][rows["ok"]])]
 
     parts = [(name, rows) for name, rows in whole.groupby("set") if not rows["known"].all()]
     header = ["Left out", "Outside the legend, yet named and `ok`", "All parcels: `unfamiliar`"]
+    header += ["All parcels: right when `ok`"]
     table("Crops outside the legend", header, (row(str(n), r) for n, r in [*parts, ("All", whole)]))
 
 

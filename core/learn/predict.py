@@ -13,7 +13,7 @@ from .evidence import evidence
 from .inputs import Gridder, Inputs
 from .model import Label, Model, calibrate
 
-STRANGE_RUN = 0.4  # share of unfamiliar parcels past which none of the run is trusted
+STRANGE_RUN = 0.25  # share of unfamiliar parcels past which none of the run is trusted
 SMALLEST_RUN = 10  # parcels; fewer say nothing about a region
 WHOLE_SEASON = 0.75  # share of its grid that a model trained on whole seasons needs for `ok`
 #: Any other model needs an observation after the first of these shares of its grid, and one

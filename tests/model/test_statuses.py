@@ -92,3 +92,9 @@ def test_a_parcel_seen_once_is_still_too_cloudy_after_filling(simulate, tmp_path
     parcelcrop.predict(series=tmp_path / "filled.csv", output=tmp_path / "crops.csv")
     crops = pd.read_csv(tmp_path / "crops.csv", index_col="parcel_id")
     assert crops.loc[0, ["status", "n_obs"]].tolist() == ["too_cloudy", 1]
+
+
+def test_bands_that_still_hold_the_offset_of_2022_are_never_ok(run, brittany):
+    result = run(brittany.assign(**{band: brittany[band] + 0.1 for band in brittany.columns[2:]}))
+    assert "ok" not in set(result["status"])
+    assert "not Sentinel-2 reflectance" in result.attrs["warnings"]
