@@ -19,7 +19,7 @@ from .sources import AMERICAN, EUROPEAN, FOLDS, UNTUNED, Source, read_source
 
 SEED = 0
 STEPS = 7000
-LATITUDES = (33.0, 66.0)
+EUROPE = (-32.0, 33.0, 45.0, 66.0)
 
 
 def pretrain(sources: Sequence[Source], steps: int = STEPS) -> Model:
@@ -32,7 +32,7 @@ def pretrain(sources: Sequence[Source], steps: int = STEPS) -> Model:
         CLASSES,
         tuple(GROUP_OF.values()),
         any_length=True,
-        latitudes=LATITUDES,
+        area=EUROPE,
         training={
             "method": "pretrained",
             "sets": {each.name: int(each.allowed.any(axis=1).sum()) for each in sources},

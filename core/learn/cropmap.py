@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from ..series.season import harvest_year
 from ..series.table import Series
 from .classes import STATUSES
 from .corrections import FIELD, SEASON_KEY, earlier_corrections, recorded_season
-from .fingerprints import held_out_classes
+from .fingerprints import held_out_classes, positions
 from .labels import Label, Labels
 from .legends import spelling
 from .mapstyle import class_names, crop_style
@@ -47,7 +48,9 @@ def write_crop_map(
     Returns where the map is and its `totals`. `tables` are stored with it; `series_at` records
     where the series is when it is not one of them.
     """
-    fields = assess(series, model, feedback.part(0, 0.6))
+    lon, lat = positions(series, parcels).T
+    placed = replace(series, facts=series.facts.assign(lon=lon, lat=lat))
+    fields = assess(placed, model, feedback.part(0, 0.6))
     if (held_out := held_out_classes(series, parcels, model)) is not None:
         fields["trained"] = held_out >= 0
         fields["crop_cv"] = Labels(list(model.classes), held_out).column()

@@ -48,8 +48,8 @@ class Model:
     any_length: bool = False
     #: Over the embedding if the graph has one, else over the grid.
     familiarity: Familiarity | None = None
-    #: The southern and northern limits of the calendar that the model learnt, in degrees.
-    latitudes: tuple[float, float] | None = None
+    #: West, south, east and north of where the model's calendar holds, in degrees.
+    area: tuple[float, float, float, float] | None = None
     #: Free-form summary; anything that JSON can hold.
     training: dict[str, Any] = field(default_factory=dict, repr=False)
 

@@ -147,16 +147,16 @@ def _elsewhere(
             f"Sentinel-2 reflectance, so every parcel is marked unfamiliar. {remedy}"
         )
         return assessed
-    if model.latitudes is None or "lat" not in series.facts:
+    if model.area is None:
         return np.zeros_like(assessed)
-    south, north = model.latitudes
-    latitude = series.facts["lat"].to_numpy(float)
-    outside = assessed & ((latitude < south) | (latitude > north))
+    places = series.facts[["lon", "lat"]].to_numpy(float)
+    outside = assessed & ((places < model.area[:2]) | (places > model.area[2:])).any(axis=1)
     if outside.any():
+        longitude, latitude = np.median(places[outside], axis=0)
         feedback.warn(
-            f"{outside.sum():,} parcels lie near latitude {np.median(latitude[outside]):.0f}, in "
-            f"another climate or hemisphere than the model knows ({south:.0f} to {north:.0f}), "
-            f"so they are marked unfamiliar. {remedy}"
+            f"{outside.sum():,} parcels lie near longitude {longitude:.0f}, latitude "
+            f"{latitude:.0f}, in another climate or hemisphere than the model is made for, so "
+            f"they are marked unfamiliar. {remedy}"
         )
     return outside
 

@@ -1,7 +1,9 @@
+import geopandas
 import numpy as np
 import pandas as pd
 import parcelcrop
 import pytest
+import shapely
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.learn.predict import assess
@@ -68,9 +70,9 @@ def test_the_other_hemisphere_is_unfamiliar_as_a_whole(run, brittany):
     assert "another climate or hemisphere" in result.attrs["warnings"]
 
 
-@pytest.mark.parametrize("latitude", [-35.0, 10.0])
-def test_a_known_position_far_from_europe_is_unfamiliar(run, brittany, latitude):
-    result = run(brittany.assign(parcel_lon=20.0, parcel_lat=latitude))
+@pytest.mark.parametrize(("longitude", "latitude"), [(20.0, -35.0), (20.0, 10.0), (-93.0, 42.0)])
+def test_a_known_position_far_from_europe_is_unfamiliar(run, brittany, longitude, latitude):
+    result = run(brittany.assign(parcel_lon=longitude, parcel_lat=latitude))
     assert set(result["status"]) == {"unfamiliar"}
     assert f"latitude {latitude:.0f}" in result.attrs["warnings"]
 
@@ -98,3 +100,15 @@ def test_bands_that_still_hold_the_offset_of_2022_are_never_ok(run, brittany):
     result = run(brittany.assign(**{band: brittany[band] + 0.1 for band in brittany.columns[2:]}))
     assert "ok" not in set(result["status"])
     assert "not Sentinel-2 reflectance" in result.attrs["warnings"]
+
+
+def test_the_outlines_place_a_series_that_has_no_positions(simulate, tmp_path):
+    table, _ = simulate(pd.date_range("2021-02-01", "2021-10-30", freq="9D"))
+    table.to_csv(tmp_path / "in.csv", index=False)
+    ids = table["parcel_id"].unique()
+    iowa = [shapely.box(-93, 42, -92.99, 42.01)] * len(ids)
+    geopandas.GeoDataFrame({"parcel_id": ids}, geometry=iowa, crs=4326).to_file(tmp_path / "p.gpkg")
+    parcelcrop.predict(
+        series=tmp_path / "in.csv", parcels=tmp_path / "p.gpkg", output=tmp_path / "out.csv"
+    )
+    assert set(pd.read_csv(tmp_path / "out.csv")["status"]) == {"unfamiliar"}
