@@ -1,6 +1,8 @@
 """The `parcelcrop` command, and the JSON lines that it speaks to QGIS."""
 
 import argparse
+import atexit
+import gc
 import io
 import json
 import signal
@@ -96,6 +98,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one job and return the exit code: 0, 1 for bad input, 130 when interrupted."""
+    # Searching the libraries' objects for cycles, as they load and at exit, slows short jobs.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     parser = _parser()
     options = vars(parser.parse_args(arguments))
     name, job_file = options.pop("command"), options.pop("job")

@@ -6,6 +6,7 @@ pixel centre that lies exactly on an edge falls on the same side as it does ther
 """
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from ..files.parcels import Shapes
 from ..imagery.rasters import Grid
+from .workers import CORES
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -67,24 +69,29 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
     """The pixels of valid shapes, on the endless grid of `transform`. None has no pixel."""
     areas = np.flatnonzero(polygonal(shapes))
     passes = np.cumsum(shapely.get_num_coordinates(shapes[areas])) // _VERTICES_A_PASS
-    parts = []
     others = list(np.flatnonzero(~polygonal(shapes) & ~shapely.is_missing(shapes)))
-    for members in filter(len, np.split(areas, np.flatnonzero(np.diff(passes)) + 1)):
+
+    def one_pass(members: Integers) -> tuple[Runs, Integers]:
+        """Those polygons' runs, and the polygons that are left to GDAL."""
         corner = _windows(shapes[members], transform)[:, :2]
         edges = _Edges.of(shapes[members], transform, corner)
-        runs, level = _interior(edges), _level_edges(edges)
+        runs, doubtful = _interior(edges), members[:0]
         if all_touched:
             outline, doubtful = _outline(edges)
             runs = joined([runs, outline])
             runs = _union(runs.take(~np.isin(runs.parcel, doubtful)))
-            others += list(members[doubtful])
-        elif len(level.row):
+        elif len((level := _level_edges(edges)).row):
             runs = _union(joined([runs, level]))
         left, top = corner[runs.parcel].T
-        parts.append(
-            Runs(members[runs.parcel], runs.row + top, runs.start + left, runs.stop + left)
-        )
-    return joined(parts + [_burn(shapes[n], int(n), transform, all_touched) for n in others])
+        placed = Runs(members[runs.parcel], runs.row + top, runs.start + left, runs.stop + left)
+        return placed, members[doubtful]
+
+    with ThreadPoolExecutor(CORES) as pool:
+        groups = filter(len, np.split(areas, np.flatnonzero(np.diff(passes)) + 1))
+        done = list(pool.map(one_pass, groups))
+    others += [number for _, doubtful in done for number in doubtful]
+    burnt = [_burn(shapes[n], int(n), transform, all_touched) for n in others]
+    return joined([runs for runs, _ in done] + burnt)
 
 
 def _windows(shapes: Shapes, transform: Affine) -> Integers:
