@@ -130,6 +130,7 @@ def every_job(count: int, folder: Path) -> None:
             python, result = in_python(name, jobs[name])
             results[name] = inputs if name == "sample" else result
             seconds[name] = on_the_command_line(name, jobs[name]), python
+            print(f"{name}: {seconds[name][0]:.1f} s, {python:.1f} s in Python", file=sys.stderr)
         desktop = in_the_desktop(jobs, folder)
     print_table(
         [

@@ -151,6 +151,9 @@ def sizes(tarn: Region) -> Iterator[tuple[Region, int]]:
 
 
 if __name__ == "__main__":
+    if not FOLDS.is_dir():
+        print(f"Skipped: run make model first, for the encoders in {FOLDS}.")
+        sys.exit()
     logging.getLogger("parcelcrop").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
     places = region(BRITTANY), region(TARN)

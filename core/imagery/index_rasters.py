@@ -21,6 +21,7 @@ from .variables import Variable
 STRIP = 1024  # rows of one task; providers' blocks are this high, so each is decoded once
 BLOCK = 512  # pixels a side that are computed together, which stay in the processor's cache
 SAMPLE = 2000  # values of a raster that are kept for its style
+_MASKING = threading.Lock()  # rasterio hides a warning of its own in a way that threads undo
 CREATION = {
     "tiled": True,
     "blockxsize": BLOCK,
@@ -45,9 +46,10 @@ class Clip:
         from rasterio.features import geometry_mask
 
         near = self.shapes.geometries[self.shapes.query(shapely.box(*part.bounds))]
-        return np.asarray(
-            geometry_mask(near, (part.height, part.width), part.transform, invert=True)
-        )
+        with _MASKING:
+            return np.asarray(
+                geometry_mask(near, (part.height, part.width), part.transform, invert=True)
+            )
 
 
 class Sheet:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +37,17 @@ def tally(batch: Batch, flags: NDArray[np.bool_]) -> NDArray[np.int64]:
     return np.add.reduceat(flags.view(np.uint8), starts, dtype=np.int32).astype(np.int64)
 
 
+class _Once:
+    """`cached_property` without its lock, which on Python 3.11 lets one thread sort at a time."""
+
+    def __init__(self, compute: Callable[["Pixels"], Any]) -> None:
+        self.compute = compute
+
+    def __get__(self, pixels: "Pixels", owner: type) -> Any:
+        vars(pixels)[self.compute.__name__] = value = self.compute(pixels)
+        return value
+
+
 class Pixels:
     """The valid values of a batch. Steps that several statistics need are taken once."""
 
@@ -52,24 +62,24 @@ class Pixels:
             return self.percentile(float(name.removeprefix("percentile_")))
         return STATISTICS[name](self)
 
-    @cached_property
+    @_Once
     def _short(self) -> bool:
         """Integers of 16 bits or fewer, whose sums and squares are exact."""
         return self.values.dtype.kind in "iu" and self.values.itemsize <= 2
 
-    @cached_property
+    @_Once
     def _wide(self) -> Array:
         return self.values.astype(np.float64)
 
-    @cached_property
+    @_Once
     def sum(self) -> Array:
         return np.add.reduceat(self._wide, self.starts)
 
-    @cached_property
+    @_Once
     def min(self) -> Array:
         return np.minimum.reduceat(self.values, self.starts).astype(np.float64)
 
-    @cached_property
+    @_Once
     def max(self) -> Array:
         return np.maximum.reduceat(self.values, self.starts).astype(np.float64)
 
@@ -88,7 +98,7 @@ class Pixels:
             squares = np.add.reduceat(np.square(wide, out=wide), self.starts)
         return np.sqrt(np.maximum(squares / self.count - (excess / self.count) ** 2, 0))
 
-    @cached_property
+    @_Once
     def _sorted(self) -> tuple[Array, Callable[[Array], Array]]:
         """Sorted keys of `parcel << bits | value`, and the way from keys back to values."""
         codes, decode = _order_codes(self.values)
@@ -108,7 +118,7 @@ class Pixels:
         )
         return low + (high - low) * (rank % 1)
 
-    @cached_property
+    @_Once
     def _classes(self) -> tuple[Array, Array, Array]:
         """Where each distinct value of each parcel starts, its pixels, each parcel's first one."""
         keys = self._sorted[0]
