@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..series.table import LEAST_PIXELS, Series
+from ..series.table import LEAST_PIXELS, UNSEEN, Series
 from .inputs import Inputs, to_grid
 
 MIN_PERIODS = 4  # periods of the grid with a cloud-free observation
@@ -33,7 +33,7 @@ def evidence(
     status = np.where(cloudy, "too_cloudy", "ok").astype(object)
     status[pixels.to_numpy(float, na_value=np.nan) < LEAST_PIXELS] = "too_small"
     given = series.facts["status"]
-    stated = given.isin(["too_small", "too_cloudy", "no_imagery", "bad_geometry"]).to_numpy()
+    stated = given.isin(UNSEEN).to_numpy()
     status[stated] = given.to_numpy(object)[stated]
     return pd.DataFrame(
         {

@@ -17,7 +17,7 @@ from ..files.tables import SPREADSHEETS, read_table, required_column
 from ..jobs.options import Layer
 from ..jobs.shared import OptionalParcelOptions, ParcelOptions, SeriesOptions
 from .season import in_season
-from .table import Series, parcel_facts, variable_of
+from .table import UNSEEN, Series, parcel_facts, variable_of
 from .units import is_known, to_physical
 
 _OWN = ("date", "pixels", "filled", "status", "parcel_lon", "parcel_lat", "narrow")
@@ -159,9 +159,8 @@ def _facts(
     if "narrow" in chosen:
         known["narrow"] = _flags(chosen["narrow"])
     if "status" in chosen:
-        reasons = ("too_small", "too_cloudy", "no_imagery", "bad_geometry")
         words = (str(word).lower() for word in chosen["status"].to_pylist())
-        known["status"] = np.array([word if word in reasons else None for word in words], object)
+        known["status"] = np.array([word if word in UNSEEN else None for word in words], object)
     return parcel_facts(count, **known)
 
 

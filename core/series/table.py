@@ -24,6 +24,9 @@ STATISTIC = (
 LEAST_PIXELS = 3
 """A parcel with fewer is too small to classify."""
 
+UNSEEN = ("too_small", "too_cloudy", "no_imagery", "bad_geometry")
+"""The statuses that say why a parcel has no observation."""
+
 CENTRAL = ("median", None, "mean")
 _METRES_APART = 10
 _ROWS_A_BATCH = 2**18
