@@ -13,9 +13,9 @@ import numpy as np
 import rasterio
 from affine import Affine
 from measure import QGIS, WORK, measure, parcelcrop, print_table
+from parcelcrop.core.constants import CORES
 from parcelcrop.core.imagery import simulation
 from parcelcrop.core.imagery.index_rasters import CREATION
-from parcelcrop.core.zonal.workers import CORES
 
 GDAL = {"PROJ_DATA": str(QGIS / "share" / "proj")}
 PAIRS = {"NDVI": ("B08", "B04"), "GRVI": ("B03", "B04"), "NDWI_GREEN": ("B03", "B08")}

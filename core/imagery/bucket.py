@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-from pyproj import Transformer
 
 from ..errors import ParcelCropError
+from ..files.parcels import LON_LAT, transformer
 from . import names
 from .stac import MOST_PAGES, Item
 from .transfer import Client, public
@@ -30,7 +30,7 @@ def tiles(places: np.ndarray) -> set[str]:
     found = set()
     own = (places[:, 0] + 180) // 6
     for zone in {int(number + step) % 60 + 1 for number in set(own) for step in (-1, 0, 1)}:
-        utm = Transformer.from_crs(4326, 32600 + zone, always_xy=True)
+        utm = transformer(LON_LAT, 32600 + zone)
         squares = np.column_stack(utm.transform(*places.T)) // SQUARE
         for column, row in np.unique(squares[(squares[:, 0] >= 1) & (squares[:, 0] <= 8)], axis=0):
             x, y = np.meshgrid([column, column + 1], [row, row + 1])

@@ -8,6 +8,7 @@ import numpy as np
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
+from ..constants import METRES_A_DEGREE
 from ..jobs.imagery import SceneOptions
 from .names import BANDS
 from .rasters import Grid, Reader
@@ -129,5 +130,5 @@ def _pixel_metres(grid: Grid) -> tuple[float, float]:
     move, crs = grid.transform, CRS.from_wkt(grid.crs)
     height, width = math.hypot(move.b, move.e), math.hypot(move.a, move.d)
     if crs.is_geographic:
-        return height * 111_200, width * 111_200 * math.cos(math.radians(move.f))
+        return height * METRES_A_DEGREE, width * METRES_A_DEGREE * math.cos(math.radians(move.f))
     return height * crs.linear_units_factor[1], width * crs.linear_units_factor[1]

@@ -19,6 +19,7 @@ import shapely
 from rasterio.features import rasterize
 from rasterio.windows import Window, intersect, subdivide
 
+from ..constants import METRES_A_DEGREE
 from ..files.parcels import LON_LAT, Parcels
 from ..files.paths import replacing
 from . import names
@@ -211,7 +212,7 @@ class Cutter:
             numbers, shapes = self._area.on(grid)
             if not len(numbers):
                 return False
-            metre = 1 / 111_000 if file.crs.is_geographic else 1
+            metre = 1 / METRES_A_DEGREE if file.crs.is_geographic else 1
             every = _boxes(shapes, metre)
             whole = window_around([*every[:, :2].min(axis=0), *every[:, 2:].max(axis=0)], grid)
             boxes = every if wanted is None else _boxes(shapes[np.isin(numbers, wanted)], metre)

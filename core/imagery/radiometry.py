@@ -5,7 +5,6 @@ pixels well under 1000 prove that it is not in. Vegetation that is never that da
 it is, but so does haze, and so like-named scenes are judged together.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..constants import CORES
 from ..jobs.imagery import SceneOptions
 from . import clouds, names
 from .layouts import BROWSER, OFFSET, OFFSET_DATE, Product
@@ -106,7 +106,7 @@ def _each(
     drafts = list(drafts)
     if not any(reads(draft) and _is_large(draft) for draft in drafts):
         return list(map(attempt, drafts))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(attempt, drafts))
 
 

@@ -181,10 +181,10 @@ def _nearest(source: Grid, grid: Grid, window: Window) -> tuple[NDArray[np.intp]
     row = np.arange(window.height)[:, None] + (window.row_off + 0.5)
     move = ~source.transform @ grid.transform
     if source.crs != grid.crs:
-        from pyproj import Transformer
+        from ..files.parcels import transformer
 
         places = grid.transform @ np.broadcast_arrays(column, row)
-        places = Transformer.from_crs(grid.crs, source.crs, always_xy=True).transform(*places)
+        places = transformer(grid.crs, source.crs).transform(*places)
         column, row = ~source.transform @ places
     elif move.b or move.d:
         column, row = move @ (column, row)

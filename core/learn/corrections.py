@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from ..constants import METRES_A_DEGREE
 from ..errors import ParcelCropError, listing
 from ..files import cells, geopackage
 from ..files.parcels import ID, Parcels
@@ -16,7 +17,6 @@ from .labels import Labels
 FIELD = "crop_user"
 SEASON_KEY = "PARCELCROP_SEASON"
 _SAME_PLACE = 1e-5  # degrees: about a metre
-_METRES_A_DEGREE = 111_320
 
 
 def earlier_corrections(parcels: Parcels, output: Layer, season: str | None = None) -> pd.Series:
@@ -80,7 +80,7 @@ def _places(old: Parcels, new: Parcels) -> np.ndarray:
     """
     place = cells.id_keys(new.ids).get_indexer(cells.id_keys(old.ids))
     moved = np.hypot(*(old.positions - new.positions[place]).T)
-    reach = _SAME_PLACE + bool(new.id_field) * 100 * np.sqrt(old.hectares) / _METRES_A_DEGREE
+    reach = _SAME_PLACE + bool(new.id_field) * 100 * np.sqrt(old.hectares) / METRES_A_DEGREE
     place[moved > reach] = -1
     astray = np.flatnonzero((place < 0) & np.isfinite(old.positions[:, 0]))
     located = np.flatnonzero(np.isfinite(new.positions[:, 0]))

@@ -3,13 +3,13 @@
 Gaps are filled from each parcel's own dates, so no feature depends on another parcel.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ..constants import CORES
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..series.table import Series
@@ -122,7 +122,7 @@ class Features:
                 features[parcels][at : at + BATCH] = rows
             return grid.clear
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(CORES) as pool:
             return features, np.concatenate(list(pool.map(fill, gridder.chunks())))
 
     @cached_property

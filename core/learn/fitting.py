@@ -1,6 +1,5 @@
 """Train a model on a user's labels, and validate it on parcels that it has not seen."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import numpy as np
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
+from ..constants import CORES
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.table import Series
@@ -209,7 +209,7 @@ def _widened(logits: np.ndarray, present: np.ndarray, labels: Labels) -> np.ndar
 def _each(work: Callable, tasks: Iterable, feedback: Feedback) -> list:
     """The results in order, with a task to a core: the libraries' own threads would compete."""
     tasks, results = list(tasks), []
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(CORES)
     try:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             for result in pool.map(work, tasks):

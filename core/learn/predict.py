@@ -1,12 +1,12 @@
 """Apply a model to a series: a crop, a confidence and a status for every parcel."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from ..constants import CORES
 from ..feedback import Feedback
 from ..series.table import Series
 from .evidence import evidence
@@ -65,7 +65,7 @@ def score(
         return [*answers[:2], grid.clear, *answers[2:]]
 
     chunks, parts = list(gridder.chunks()), []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         for part in pool.map(answer, chunks):
             parts.append(part)
             if feedback:

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from ..constants import METRES_A_DEGREE
+
 RELIABLE = 0.95  # the share of `ok` parcels that should be right
 _BLOCKS = 30
 _SMALLEST_BLOCK = 0.25  # kilometres
-_KM_A_DEGREE = 111.32
 _PRIOR_STRENGTH = 15  # how hard a blend's weights are held to their prior, in parcels
 _NEGLIGIBLE = 0.05
 
@@ -17,7 +18,7 @@ _NEGLIGIBLE = 0.05
 def squares(positions: np.ndarray, kilometres: float) -> np.ndarray:
     """The number of the square that each (longitude, latitude) lies in; its own where NaN."""
     east = positions[:, 0] * np.cos(np.radians(positions[:, 1].round()))
-    cells = np.floor(np.column_stack([east, positions[:, 1]]) * _KM_A_DEGREE / kilometres)
+    cells = np.floor(np.column_stack([east, positions[:, 1]]) * METRES_A_DEGREE / 1000 / kilometres)
     keys = np.where(np.isnan(east), 1e15 + np.arange(len(east)), cells[:, 0] * 1e6 + cells[:, 1])
     return np.unique(keys, return_inverse=True)[1]
 

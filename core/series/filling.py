@@ -5,7 +5,6 @@ parcels cannot tell, such as a date that nobody has, is filled along time. A par
 stays empty.
 """
 
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -16,6 +15,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ..constants import CORES
 from ..feedback import Feedback
 from ..imagery.variables import variable
 from ..jobs.impute import FillingOptions
@@ -179,7 +179,7 @@ def _tasks(cube: Curves) -> list[slice]:
 @contextmanager
 def _threads() -> Iterator[Executor]:
     """Our threads instead of the libraries': many small products, the same on any machine."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(CORES, _MOST_THREADS))
     try:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             yield pool

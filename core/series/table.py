@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..constants import METRES_A_DEGREE
 from ..errors import ParcelCropError, listing
 from ..files.cells import id_keys, plain
 from ..files.outputs import write_table
@@ -176,7 +177,7 @@ class Series:
         recorded = self.facts[["lon", "lat"]].to_numpy(float)[found]
         if np.isfinite(recorded).any() and np.isfinite(parcels.positions).any():
             east, north = (parcels.positions - recorded).T
-            metres = 111_320 * np.hypot(east * np.cos(np.radians(recorded[:, 1])), north)
+            metres = METRES_A_DEGREE * np.hypot(east * np.cos(np.radians(recorded[:, 1])), north)
             if len(moved := np.flatnonzero((found >= 0) & (metres > _METRES_APART))):
                 raise ParcelCropError(
                     f"The parcels {listing(parcels.ids[moved], 5)} of {parcels.source} are not "

@@ -15,9 +15,9 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
+from ..constants import CORES
 from ..files.parcels import Shapes
 from ..imagery.rasters import Grid
-from .workers import CORES
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -1,6 +1,5 @@
 """Running one task per file or scene, on all cores or on a Dask cluster."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
@@ -9,13 +8,13 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 
+from ..constants import CORES
 from ..errors import ParcelCropError
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _BLOCK_CACHE = 48 * 2**20  # a thread; blocks are read once, so this only spans uneven grids
 
 

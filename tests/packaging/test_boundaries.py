@@ -47,6 +47,15 @@ def test_imports_point_one_way(inner, outer):
         assert not re.search(rf"from \.+({outer})\b", path.read_text(encoding="utf-8")), path
 
 
+def test_a_folder_of_the_engine_imports_only_those_before_it():
+    order = ["jobs", "files", "imagery", "zonal", "series", "learn", "report", "commands"]
+    assert {path.parent.name for path in ROOT.glob("core/*/__init__.py")} == set(order)
+    for place, folder in enumerate(order):
+        for path in (ROOT / "core" / folder).glob("*.py"):
+            used = re.findall(r"from \.\.(\w+)", path.read_text(encoding="utf-8"))
+            assert not set(used) & set(order[place + 1 :]), path
+
+
 def test_what_qgis_takes_from_the_engine_loads_without_any_package(tmp_path):
     """Whatever the QGIS side imports from core/, at any depth, on a Python with no site."""
     plugin = package.stage(tmp_path)

@@ -18,19 +18,6 @@ else:
     collect_ignore_glob = ["test_*.py"]
 
 
-@pytest.fixture(scope="session")
-def data():
-    """The folder of real reference data."""
-    if not os.environ.get("PARCELCROP_DATA"):
-        pytest.skip("PARCELCROP_DATA does not name the folder of reference data")
-    return Path(os.environ["PARCELCROP_DATA"]).resolve()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["PARCELCROP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-
-
 @pytest.fixture(autouse=True)
 def project(monkeypatch):
     """An empty project. An exception in a Qt slot fails the test instead of opening a dialog."""
