@@ -16,7 +16,7 @@ from pyproj.exceptions import ProjError
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from . import cells
-from .tables import SPREADSHEETS, Area, Features, read_features, required_column
+from .tables import SPREADSHEETS, Area, Features, check_count, read_features, required_column
 
 Shapes = NDArray[np.object_]
 """Shapely geometries; None where a parcel has none."""
@@ -25,6 +25,7 @@ ID = "parcel_id"
 LON_LAT = "EPSG:4326"
 MOST_PARCELS = 20_000_000
 MOST_VERTICES = 2_000_000
+_TANGLE = 300  # times the diagonal of its box: a longer invalid outline takes minutes to repair
 
 
 @dataclass(frozen=True)
@@ -153,8 +154,11 @@ def only(shapes: Shapes, kept: NDArray[np.bool_]) -> Shapes:
 
 
 def repair(shapes: Shapes) -> Shapes:
-    """Valid geometries, in place. A polygon that encloses nothing becomes None."""
+    """Valid geometries, in place. A scribble, or a polygon that encloses nothing, becomes None."""
     broken = np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))
+    west, south, east, north = shapely.bounds(shapes[broken]).T
+    tangled = shapely.length(shapes[broken]) > _TANGLE * np.hypot(east - west, north - south)
+    shapes[broken[tangled]] = None
     mended = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     shapes[broken] = only(mended, ~shapely.is_empty(mended))
     return shapes
@@ -188,7 +192,7 @@ def read_parcels(
     Of a large layer, parcels that are not `within` an area may be left out. No id changes for it.
     `numbered` ignores any id field, for a job that joins nothing.
     """
-    features = read_features(layer, within=within)
+    features = read_features(layer, within=within, most=MOST_PARCELS)
     if features.places is not None and not len(features.places):
         raise ParcelCropError(
             f"No parcel of {layer} lies within the imagery: choose imagery of that place, or "
@@ -198,11 +202,9 @@ def read_parcels(
         table = features.fields
         features = Features(pa.table({n: cells.typed(table[n]) for n in table.column_names}))
     count = len(features.fields if features.wkb is None else features.wkb)
-    if not 0 < count <= MOST_PARCELS:
-        raise ParcelCropError(
-            f"{layer} holds {count:,} parcels: choose a layer or selection of 1 to "
-            f"{MOST_PARCELS:,}."
-        )
+    if not count:
+        raise ParcelCropError(f"{layer} holds 0 parcels: choose another layer or selection.")
+    check_count(layer, count, MOST_PARCELS)
     if id_field:
         name: str | None = required_column(features.fields, id_field, layer)
     else:

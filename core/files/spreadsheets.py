@@ -8,17 +8,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ..constants import CORES
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from . import cells
 
 MOST_WORKBOOK_BYTES = 2**30
+MOST_COLUMNS = 16_384  # as in Excel
 _SAMPLE_BYTES = 2**20
 _SAMPLE_ROWS = 200
 _CELLS_A_THREAD = 2**19
@@ -55,7 +58,7 @@ def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
         return sink.getvalue()
 
     step = _CELLS_A_THREAD // len(schema) + 1
-    with path.open("wb") as file, ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with path.open("wb") as file, ThreadPoolExecutor(CORES) as pool:
         file.write(text(rows.schema.empty_table(), header=True))
         for batch in rows:
             file.writelines(
@@ -72,7 +75,8 @@ def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
     if not any(filled):
         raise ParcelCropError(f"{path} is empty: choose a table with a header and rows.")
     uses = Counter(n for columns in filled for n in columns)
-    usual = {n for n, count in uses.items() if 2 * count >= max(uses.values())}
+    most = max(uses.values())
+    usual = {n for n, count in uses.items() if 2 * count >= most}
     spanning = (
         position
         for position, columns in enumerate(filled)
@@ -82,6 +86,11 @@ def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
     )
     position = next(spanning, next(n for n, columns in enumerate(filled) if columns))
     names = [cell.strip() for cell in rows[position]]
+    if len(names) > MOST_COLUMNS:
+        raise ParcelCropError(
+            f"{path} has {len(names):,} columns and the limit is {MOST_COLUMNS:,}: remove those "
+            "that are not needed."
+        )
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ParcelCropError(f"{path} has two columns named {listing(twice)}: rename one.")
     return position, names
@@ -95,6 +104,8 @@ def _text(path: Path) -> Iterable[pa.Table]:
     ).best()
     if text is None:
         raise ParcelCropError(f"{path} is not a text table: save it as CSV UTF-8.")
+
+    csv.field_size_limit(2 * _SAMPLE_BYTES)  # an exported outline is one long cell
 
     def split(separator: str) -> list[list[str]]:
         reader = csv.reader(io.StringIO(str(text), newline=""), delimiter=separator)
@@ -143,14 +154,14 @@ def _workbook(layer: Layer) -> Iterable[pa.Table]:
         with layer.path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = {
-                sheet.title: [["" if v is None else str(v) for v in row] for row in sheet.values]
+                sheet.title: _rows(sheet)
                 for sheet in ([book[layer.name]] if layer.name else book.worksheets)
             }
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise ParcelCropError(
             f"{layer} cannot be read as a workbook ({error}): save the sheet as CSV."
         ) from None
-    used = [name for name, rows in sheets.items() if any(map(any, rows))] or list(sheets)[:1]
+    used = [name for name, rows in sheets.items() if rows] or list(sheets)[:1]
     if len(used) > 1:
         raise ParcelCropError(
             f"{layer.path} has the sheets {listing(used)}: name one, as in "
@@ -158,11 +169,19 @@ def _workbook(layer: Layer) -> Iterable[pa.Table]:
         )
     rows = sheets[used[0]]
     position, names = _header(rows[:_SAMPLE_ROWS], layer.path)
-    columns = list(itertools.zip_longest(*rows[position:], fillvalue=""))
+    body = [row[: len(names)] for row in rows[position:]]  # what lies beyond is a note
+    columns = list(itertools.zip_longest(*body, fillvalue=""))
     table = pa.table(
         {str(n): pa.array(column[1:], pa.string()) for n, column in enumerate(columns)}
     )
     yield _named(table, names, layer.path)
+
+
+def _rows(sheet: Any) -> list[list[str]]:
+    """The rows that hold something, as text. A formatted empty cell may lie anywhere."""
+    sheet.reset_dimensions()
+    filled = (row for row in sheet.values if row.count(None) < len(row))
+    return [["" if value is None else str(value) for value in row] for row in filled]
 
 
 def _named(table: pa.Table, names: list[str], path: Path) -> pa.Table:

@@ -1,6 +1,7 @@
 """Reading a layer or table of any format into Arrow."""
 
 import json
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,18 +43,27 @@ def read_features(
     spatial: bool = True,
     numeric: Callable[[str], bool] = lambda name: False,
     within: Area | None = None,
+    most: float = math.inf,
 ) -> Features:
     """A layer with its geometry. `spatial` says which kind to prefer in a file of several.
 
-    Of a large layer, the features that are not `within` an area may be left unread.
+    Of a large layer, the features that are not `within` an area may be left unread. A file
+    that states more than `most` rows is refused unread.
     """
     if layer.suffix in SPREADSHEETS:
         from . import spreadsheets
 
         return Features(spreadsheets.read(layer, numeric))
     if layer.suffix in (".parquet", ".geoparquet"):
-        return _parquet(layer)
-    return _ogr(layer, spatial, within)
+        return _parquet(layer, most)
+    return _ogr(layer, spatial, within, most)
+
+
+def check_count(layer: Layer, count: int, most: float) -> None:
+    if count > most:
+        raise ParcelCropError(
+            f"{layer} holds {count:,} parcels and the limit is {most:,}: choose a part of them."
+        )
 
 
 def locate(layer: Layer, spatial: bool = True) -> Layer:
@@ -77,12 +87,16 @@ def locate(layer: Layer, spatial: bool = True) -> Layer:
     return Layer(layer.path, names[0])
 
 
-def _parquet(layer: Layer) -> Features:
+def _parquet(layer: Layer, most: float) -> Features:
     import pyarrow.parquet
 
     try:
         with layer.path.open("rb") as file:
-            table = pyarrow.parquet.ParquetFile(file).read()
+            stored = pyarrow.parquet.ParquetFile(file)
+            check_count(layer, stored.metadata.num_rows, most)
+            table = stored.read()
+    except MemoryError:  # Arrow's is also an ArrowException, but the file is sound
+        raise
     except (pa.ArrowException, OSError) as error:
         raise ParcelCropError(
             f"{layer.path} cannot be read as Parquet ({error}): copy or export it again."
@@ -103,17 +117,19 @@ def _parquet(layer: Layer) -> Features:
     return Features(table.drop_columns(list(geo["columns"])), table[name], crs)
 
 
-def _ogr(layer: Layer, spatial: bool, within: Area | None) -> Features:
+def _ogr(layer: Layer, spatial: bool, within: Area | None, most: float) -> Features:
     import pyogrio
 
     try:
         with warnings.catch_warnings(action="ignore"):
             layer = locate(layer, spatial)
             keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
+            info = pyogrio.read_info(layer.path, layer.name)
             # A DBF that declares no encoding was written by Windows in western Europe.
-            dbf = layer.suffix in (".shp", ".dbf")
-            undeclared = dbf and pyogrio.read_info(layer.path)["encoding"] != "UTF-8"
-            bounds = _bounds_to_read(layer, within) if within else None
+            undeclared = layer.suffix in (".shp", ".dbf") and info["encoding"] != "UTF-8"
+            large = info["crs"] and info["features"] > READ_WHOLE
+            if not (bounds := within(info["crs"]) if within and large else None):
+                check_count(layer, info["features"], most)
             meta, table = pyogrio.read_arrow(
                 layer.path,
                 layer.name,
@@ -123,6 +139,8 @@ def _ogr(layer: Layer, spatial: bool, within: Area | None) -> Features:
                 bbox=bounds,
             )
             table.validate(full=True)
+    except MemoryError:
+        raise
     except (RuntimeError, pa.ArrowException, UnicodeError) as error:
         raise ParcelCropError(
             f"{layer} cannot be read as a layer ({str(error).split(';')[0]}): choose a GeoPackage, "
@@ -142,13 +160,6 @@ def _ogr(layer: Layer, spatial: bool, within: Area | None) -> Features:
         table = table if keyed else table.drop_columns(key)
     wkb, table = table[name], table.drop_columns([name, *unseen])
     return Features(table, wkb, meta["crs"], meta["geometry_type"], places)
-
-
-def _bounds_to_read(layer: Layer, within: Area) -> tuple[float, float, float, float] | None:
-    import pyogrio
-
-    info = pyogrio.read_info(layer.path, layer.name)
-    return within(info["crs"]) if info["crs"] and info["features"] > READ_WHOLE else None
 
 
 def required_column(table: pa.Table, wanted: str, source: Layer) -> str:
