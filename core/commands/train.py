@@ -139,5 +139,4 @@ def _write_validation(
     scores = Scores(fitted.probabilities, np.zeros(len(series)), clear)
     fields = assess(series, model, Feedback(), scores)
     fields["reference"], fields["fold"] = labels.column(), folds + 1
-    style = crop_style(model.classes, model.classes, ())
-    return write_parcels(parcels, fields, output, style)
+    return write_parcels(parcels, fields, output, crop_style(model.classes, fields))

@@ -54,8 +54,7 @@ def write_crop_map(
     if (held_out := held_out_classes(series, parcels, model)) is not None:
         fields["trained"] = held_out >= 0
         fields["crop_cv"] = Labels(list(model.classes), held_out).column()
-    shown = set(fields["crop"][fields["status"].isin(_NAMED)].unique())
-    style = crop_style(model.classes, shown, set(fields["status"].unique()))
+    style = crop_style(model.classes, fields)
     metadata = {"PARCELCROP_OK_THRESHOLD": str(model.ok_threshold)}
     address = write_map(
         series, parcels, fields, model.classes, output, style, feedback, metadata, series_at, tables

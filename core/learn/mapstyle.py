@@ -4,7 +4,10 @@ import colorsys
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import pandas as pd
+
 from ..files.styles import Rule, literal, qml
+from ..series.table import UNSEEN
 from .classes import CROPS, STATUSES, VERDICTS, crop_name
 from .labels import Label
 from .legends import meanings
@@ -67,47 +70,45 @@ def class_names(classes: Sequence[Label]) -> dict[Label, str]:
     return names
 
 
-def crop_style(
-    classes: Sequence[Label], crops: Collection[Label], statuses: Collection[str]
-) -> str:
+def crop_style(classes: Sequence[Label], fields: pd.DataFrame) -> str:
     """QML in which only `ok` and corrected parcels have their crop's full colour.
 
-    The legend lists the `crops` and the `statuses` that the map holds.
+    The legend lists the crops and the statuses that the `fields` of the map hold.
     """
     colour, name = colours(classes), class_names(classes)
 
     def having(status: str) -> str:
         return f""""status" = '{status}' AND NOT ({_CORRECTED})"""
 
-    def by_crop(field: str, lighter: float = 0) -> str:
-        cases = (
-            f"""WHEN "{field}" = {literal(label)} THEN '{_shade(colour[label], lighter)}'"""
+    def crops(status: str) -> dict[Label, str]:
+        """The filter of each crop that some parcel has with this status."""
+        held = set(fields["crop"][fields["status"] == status].unique())
+        return {
+            label: f""""crop" = {literal(label)} AND {having(status)}"""
             for label in classes
-        )
-        return f"CASE {' '.join(cases)} ELSE '#ffffff' END"
+            if label in held
+        }
 
-    rules = [
-        Rule(name[label], f""""crop" = {literal(label)} AND {having("ok")}""", colour[label])
-        for label in classes
-        if label in crops
-    ]
+    rules = [Rule(name[label], test, colour[label]) for label, test in crops("ok").items()]
+    if pale := [
+        Rule(name[label], test, _shade(colour[label], 0.65), hatch="#6b6b6b")
+        for label, test in crops("uncertain").items()
+    ]:
+        rules.append(Rule("Uncertain: the likeliest crop", having("uncertain"), children=pale))
+    held = set(fields["status"].unique())
+    if "unfamiliar" in held:
+        unfamiliar = STATUSES["unfamiliar"].english
+        rules.append(Rule(unfamiliar, having("unfamiliar"), "#5f5f5f", hatch="#ffffff"))
     rules += [
-        Rule(
-            "Uncertain (pale colour of the likeliest crop)",
-            having("uncertain"),
-            "#f4eedd",
-            hatch="#6b6b6b",
-            fill_by=by_crop("crop", 0.65),
-        ),
-        Rule(STATUSES["unfamiliar"].english, having("unfamiliar"), "#5f5f5f", hatch="#ffffff"),
+        Rule(STATUSES[status].english, having(status), STATUSES[status].colour, "#8c8c8c")
+        for status in UNSEEN
+        if status in held
     ]
-    rules += [
-        Rule(term.english, having(status), term.colour, "#8c8c8c")
-        for status, term in STATUSES.items()
-        if status in statuses and status not in ("ok", "uncertain", "unfamiliar")
-    ]
-    rules.append(Rule("Set by you", _CORRECTED, "#ffffff", *_BY_HAND, fill_by=by_crop("crop_user")))
-    return qml(rules, ALIASES)
+    cases = (f"""WHEN "crop_user" = {literal(label)} THEN '{colour[label]}'""" for label in classes)
+    chosen = f"CASE {' '.join(cases)} ELSE '#ffffff' END"
+    return qml(
+        [*rules, Rule("Set by you", _CORRECTED, "#ffffff", *_BY_HAND, fill_by=chosen)], ALIASES
+    )
 
 
 def verdict_style() -> str:

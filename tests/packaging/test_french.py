@@ -3,9 +3,11 @@
 import ast
 import json
 import re
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from parcelcrop import i18n
 from parcelcrop.core import jobs
@@ -53,7 +55,9 @@ def in_examples():
 
 def in_styles():
     styles = (
-        mapstyle.crop_style(CLASSES, CLASSES, STATUSES),
+        mapstyle.crop_style(
+            CLASSES, pd.DataFrame(product(CLASSES, STATUSES), columns=["crop", "status"])
+        ),
         mapstyle.verdict_style(),
         mapstyle.declared_style(CROPS),
     )
