@@ -20,8 +20,8 @@ from ..i18n import tr
 from ..processing import settings
 from ..processing.algorithm import ICON
 from ..processing.example import EXAMPLES, Example
+from ..processing.legend import translate_style
 from .background import Run
-from .legend import translate_style
 from .setup_dialog import SetupDialog
 
 TITLE = "ParcelCrop"

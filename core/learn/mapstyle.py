@@ -106,9 +106,9 @@ def crop_style(classes: Sequence[Label], fields: pd.DataFrame) -> str:
     ]
     cases = (f"""WHEN "crop_user" = {literal(label)} THEN '{colour[label]}'""" for label in classes)
     chosen = f"CASE {' '.join(cases)} ELSE '#ffffff' END"
-    return qml(
-        [*rules, Rule("Set by you", _CORRECTED, "#ffffff", *_BY_HAND, fill_by=chosen)], ALIASES
-    )
+    rules.append(Rule("Set by you", _CORRECTED, "#ffffff", *_BY_HAND, fill_by=chosen))
+    # A saved project keeps this legend, while the file may be classified again.
+    return qml([*rules, Rule("Anything else", "ELSE", "#ffffff")], ALIASES)
 
 
 def verdict_style() -> str:

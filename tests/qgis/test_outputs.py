@@ -15,6 +15,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtGui import QColor
 
 
 def content(folder):
@@ -69,6 +70,27 @@ def test_corrections_survive_a_new_run_while_the_map_is_open(
     layer.changeAttributeValue(6, layer.fields().indexOf("crop_user"), "rice")
     assert layer.commitChanges()
     assert [row["crop_user"] for row in rows(path)[3:7]] == [None, "potato", "rice", None]
+
+
+def test_a_new_run_gives_an_open_map_its_new_crops_and_keeps_the_users_colours(
+    sample, project, tmp_path
+):
+    def rules():
+        return {rule.label(): rule for rule in layer.renderer().rootRule().children()}
+
+    maize = QgsVectorLayer(sample["PARCELS"])
+    maize.setSubsetString("declared = 'maize'")
+    values = {**sample, "OUTPUT": str(tmp_path / "crops.gpkg")}
+    layer = QgsVectorLayer(
+        processing.run("parcelcrop:classify", values | {"PARCELS": maize})["OUTPUT"]
+    )
+    project.addMapLayer(layer)
+    assert "Grassland" not in rules()
+    rules()["Maize"].symbol().setColor(QColor("#123456"))
+
+    processing.run("parcelcrop:classify", values)
+    assert "Grassland" in rules()
+    assert rules()["Maize"].symbol().color().name() == "#123456"
 
 
 @pytest.mark.parametrize(
