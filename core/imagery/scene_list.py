@@ -43,8 +43,8 @@ def listed_layers(source: options.Layer, finder: Finder) -> list[Layer]:
 
 def _rows(source: options.Layer) -> list[dict[str, Any]]:
     table = read_table(source)
-    if len(table) > MOST_ROWS:
-        raise ParcelCropError(f"{source} has {len(table):,} rows: list at most {MOST_ROWS:,}.")
+    if not 0 < len(table) <= MOST_ROWS:
+        raise ParcelCropError(f"{source} has {len(table):,} rows: list 1 to {MOST_ROWS:,} files.")
     path, date, band = (table[required_column(table, n, source)] for n in ("path", "date", "band"))
     columns = {
         "path": path.to_pylist(),
@@ -70,14 +70,7 @@ def _layers(row: dict[str, Any], folder: Path, finder: Finder) -> list[Layer]:
     place, shared, product = finder.locate(path)
     key, product = (row["date"], place.home, shared), _stated(row, product)
     if (bands := finder.bands(path)) is None:
-        return [
-            Layer(
-                key,
-                labels[0],
-                Skipped(place.file, DAMAGED),
-                product,
-            )
-        ]
+        return [Layer(key, labels[0], Skipped(place.file, DAMAGED), product)]
     chosen = _choose(bands, labels, row.get("band_number"), path)
     if not chosen[0].grid.crs:
         raise ParcelCropError(f"{path} has no coordinate reference system. Export it with one.")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .classes import VERDICTS
+from .classes import VERDICTS, Label
 from .judging import LEARNT, Declarations
-from .labels import TRAINING_PIXELS, Label, Labels
+from .labels import TRAINING_PIXELS, Labels
 from .mapstyle import class_names
 from .reasons import REASONS
 

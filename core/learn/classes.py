@@ -5,6 +5,9 @@ Standard library only, because the QGIS side reads it too.
 
 from typing import NamedTuple
 
+#: A class, in the type that its field has.
+Label = str | int | float | bool
+
 
 class Term(NamedTuple):
     """How a crop, a group, a status or a verdict is shown."""

@@ -19,10 +19,10 @@ from ..files.records import SERIES_KEY
 from ..jobs.options import Layer
 from ..series.season import harvest_year
 from ..series.table import Series
-from .classes import STATUSES
+from .classes import STATUSES, Label
 from .corrections import FIELD, SEASON_KEY, earlier_corrections, recorded_season
 from .fingerprints import held_out_classes, positions
-from .labels import Label, Labels
+from .labels import Labels
 from .legends import spelling
 from .mapstyle import class_names, crop_style
 from .model import Model

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from ..series.season import LONGEST_GAP
 from ..series.table import LEAST_PIXELS, UNSEEN, Series
 from .inputs import Inputs, to_grid
 
 MIN_PERIODS = 4  # periods of the grid with a cloud-free observation
-LONGEST_GAP = 100  # days without one, within the growing season
-GROWING_SEASON = (212, 395)  # days of season: 1 April to 30 September
+SUMMER = (212, 395)  # days of season in which a long gap counts: 1 April to 30 September
 
 
 def evidence(
@@ -24,7 +24,7 @@ def evidence(
     seen = (to_grid(series, inputs).clear if clear is None else clear) > 0
     days = inputs.days.astype(np.float32)
     latest = np.fmax.accumulate(np.where(seen, days, np.float32("nan")), axis=1)
-    gaps = np.minimum(days[1:], GROWING_SEASON[1]) - np.maximum(latest[:, :-1], GROWING_SEASON[0])
+    gaps = np.minimum(days[1:], SUMMER[1]) - np.maximum(latest[:, :-1], SUMMER[0])
     cloudy = (seen[:, 1:] & (gaps > LONGEST_GAP)).any(axis=1)
     cloudy |= seen.sum(axis=1) < min(MIN_PERIODS, max(inputs.steps // 4, 1))
 

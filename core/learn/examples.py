@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ParcelCropError, listing
-from .classes import STATUSES
-from .labels import FEWEST_PARCELS, TRAINING_PIXELS, Label, Labels
+from .classes import STATUSES, Label
+from .labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels
 from .legends import Meaning, meanings
 
 RARE = 5  # parcels

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ..feedback import Feedback
-from .labels import Label, Labels
+from .classes import Label
+from .labels import Labels
 from .legends import Meaning, meanings, spelling
 from .model import Model
 from .transfer import CLIP, fit_softmax, main_directions, sparing_sample, standardiser

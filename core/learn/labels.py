@@ -9,9 +9,8 @@ import pandas as pd
 
 from ..errors import ParcelCropError, listing
 from ..files.parcels import ID, Parcels
+from .classes import Label
 from .legends import spelling
-
-Label = str | int | float | bool
 
 MOST_LABELS = 1000
 _MOST_LONERS = 25  # labels, each of a single parcel, that could still be crops

@@ -101,7 +101,8 @@ def _read_own(path: Path) -> dict[str, Meaning]:
     code = named("code", "label") or columns[0]
     spare = [column for column in columns if column not in (code, group, name)]
     crop = named("crop", "class") or (spare[0] if len(spare) == 1 else None)
-    if code in (crop, group) or not (crop or group):
+    headless = crop and plain(crop) in CROPS  # its first row was taken for the header
+    if headless or code in (crop, group) or not (crop or group):
         raise ParcelCropError(
             f"The legend {path} has the columns {', '.join(columns)}: it needs one named code, "
             "with your labels, and one named crop or group, with what they stand for."
@@ -115,4 +116,6 @@ def _read_own(path: Path) -> dict[str, Meaning]:
                 raise ParcelCropError(
                     f"The legend {path} gives the code '{label}' two meanings: keep one row for it."
                 )
+    if not legend:
+        raise ParcelCropError(f"The legend {path} has no code under its header: add your labels.")
     return legend

@@ -8,8 +8,7 @@ import pandas as pd
 
 from ..files.styles import Rule, literal, qml
 from ..series.table import UNSEEN
-from .classes import CROPS, STATUSES, VERDICTS, crop_name
-from .labels import Label
+from .classes import CROPS, STATUSES, VERDICTS, Label, crop_name
 from .legends import meanings
 
 ALIASES = {

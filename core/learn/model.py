@@ -16,6 +16,7 @@ import numpy as np
 
 from ..errors import ParcelCropError
 from ..files.paths import replacing
+from .classes import Label
 from .familiarity import Familiarity
 from .inputs import Inputs
 from .runtime import Session
@@ -26,8 +27,6 @@ OPSET = 17
 PRETRAINED = Path(__file__).parents[2] / "models" / "pretrained.onnx"
 BATCH = 256  # parcels a call: a network's activations stay in the processor's cache
 _KEY = "parcelcrop"
-
-Label = str | int | float | bool
 
 
 @dataclass(frozen=True)

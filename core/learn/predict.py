@@ -9,9 +9,10 @@ import pandas as pd
 from ..constants import CORES
 from ..feedback import Feedback
 from ..series.table import Series
+from .classes import Label
 from .evidence import evidence
 from .inputs import Gridder, Inputs
-from .model import Label, Model, calibrate
+from .model import Model, calibrate
 
 STRANGE_RUN = 0.25  # share of unfamiliar parcels past which none of the run is trusted
 SMALLEST_RUN = 10  # parcels; fewer say nothing about a region

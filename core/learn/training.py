@@ -11,9 +11,10 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.table import Series
 from .augment import LOCAL, Curves, Variation, draw
+from .classes import Label
 from .familiarity import Familiarity
 from .inputs import Inputs, to_grid
-from .model import Label, Model
+from .model import Model
 from .network import Network, stored_weights, to_onnx
 
 BATCH = 128

@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 from ..jobs.temporal import PhenologyOptions
 from .curves import Brackets, Curves, Days, Mask, linear
 from .grid import interpolation
-from .season import GROWING
+from .season import GROWING, LONGEST_GAP
 
 DATES = ("greenup", "peak", "senescence")
 COUNTS = ("season_days", "cycles", "bare_days")
 MEASURES = (*DATES, "peak_value", *COUNTS)
 
 FEWEST_OBSERVATIONS = 5
-LONGEST_GAP = 100  # days of the growing season without an observation; a crop could hide in more
 LONGEST_AROUND_DATE = 62  # days between the observations around an event: two monthly composites
 SMOOTHING = 4  # days, the standard deviation of a Gaussian
 DEEP = 1 / 3  # of a curve's range; a dip that stays higher, as when rapeseed flowers, ends nothing

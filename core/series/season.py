@@ -18,6 +18,9 @@ LENGTH = 487
 GROWING = (181, 425)
 """The first and last day of the growing season: by default 1 March and 31 October."""
 
+LONGEST_GAP = 100
+"""Days of the growing season without an observation; a crop could hide in more."""
+
 _HARVEST = 304  # the day whose calendar year names the season: by default 1 July
 _WHOLE = 150  # days of a growing season that must be spanned for it to count as whole
 _SOWING = 334  # by default 1 August, when the first crops of the next season go in

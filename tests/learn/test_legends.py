@@ -77,7 +77,12 @@ def test_own_legend_as_a_spreadsheet_saves_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("code,crop\nA,maize\nA,rice\n", "'A' two meanings"), ("a,b,c\n1,2,3\n", "named code")],
+    [
+        ("code,crop\nA,maize\nA,rice\n", "'A' two meanings"),
+        ("a,b,c\n1,2,3\n", "named code"),
+        ("A,maize\nB,rice\n", "named code"),
+        ("code,crop\n", "no code under"),
+    ],
 )
 def test_ambiguous_legend_is_refused(tmp_path, text, message):
     (tmp_path / "legend.csv").write_text(text)
