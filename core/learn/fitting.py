@@ -170,14 +170,9 @@ def fit_networks(
 
 
 def _familiarity(lesson: Lesson, features: Features) -> Familiarity:
-    """An embedding hardly moves from one year to the next, so its limit can be drawn closer.
-
-    That catches more of the crops that nobody labelled.
-    """
     if not features.encoder:
         return Familiarity.fit(lesson.grid)
-    usual = Familiarity.fit(lesson.features[:, lesson.curves :])
-    return replace(usual, limit=usual.limit * min(1, 0.67 + 3 / len(lesson.labels)))
+    return Familiarity.around_classes(lesson.features[:, lesson.curves :], lesson.labels)
 
 
 def _blend(

@@ -15,6 +15,7 @@ from .inputs import Gridder, Inputs
 from .model import Model, calibrate
 
 STRANGE_RUN = 0.25  # share of unfamiliar parcels past which none of the run is trusted
+STRANGE_OWN_RUN = 0.6  # the same for a user's model, which may well lack some of a region's crops
 SMALLEST_RUN = 10  # parcels; fewer say nothing about a region
 WHOLE_SEASON = 0.75  # share of its grid that a model trained on whole seasons needs for `ok`
 #: Any other model needs an observation after the first of these shares of its grid, and one
@@ -141,13 +142,19 @@ def _elsewhere(
 ) -> np.ndarray:
     """bool[parcels]: those that lie in a climate or hemisphere that the model does not know."""
     remedy = "Train a model on a few labelled parcels of the region."
-    if assessed.sum() >= SMALLEST_RUN and strange.sum() > STRANGE_RUN * assessed.sum():
+    most = STRANGE_OWN_RUN if model.familiarity else STRANGE_RUN
+    if assessed.sum() >= SMALLEST_RUN and strange.sum() > most * assessed.sum():
         feedback.warn(
             f"{strange.sum():,} of {assessed.sum():,} parcels are like nothing the model learnt. "
             "The region seems to have another climate or hemisphere, or the values are not "
             f"Sentinel-2 reflectance, so every parcel is marked unfamiliar. {remedy}"
         )
         return assessed
+    if model.familiarity and strange.sum() > 0.1 * assessed.sum():
+        feedback.warn(
+            f"{strange.sum():,} of {assessed.sum():,} parcels look like none of the model's crops, "
+            "and are marked unfamiliar. Label some of them, and train again."
+        )
     if model.area is None:
         return np.zeros_like(assessed)
     places = series.facts[["lon", "lat"]].to_numpy(float)

@@ -80,7 +80,7 @@ def fit_network(
         training={"method": architecture, "parcels": len(allowed), "steps": steps, "seed": seed},
     )
     embedding = model.run(to_grid(series, inputs).values[usable])["embedding"]
-    return replace(model, familiarity=Familiarity.fit(embedding))
+    return replace(model, familiarity=Familiarity.around_classes(embedding, numbers[usable]))
 
 
 def train(

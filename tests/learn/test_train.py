@@ -206,3 +206,25 @@ def test_a_blend_on_very_many_parcels_keeps_its_small_classes(farm, train, monke
     assert "The blend learns from a random" in outcome.log
     assert len(held) == 46
     assert (held["crop"] == held["reference"]).all()
+
+
+def test_a_crop_that_nobody_labelled_is_seldom_ok_and_spares_the_others(run, data, tmp_path):
+    folder = data / "series/fr-brittany-2018"
+    parcels = pd.read_parquet(folder / "parcels.parquet")
+    labelled = parcels[parcels["crop"] != "grassland"].groupby("crop").head(50)
+    labelled.to_parquet(tmp_path / "labelled.parquet")
+    series = {"series": folder / "series.parquet"}
+    model = run(
+        "train",
+        **series,
+        parcels=tmp_path / "labelled.parquet",
+        label_field="crop",
+        method="transfer",
+        output=tmp_path / "model.onnx",
+    )["OUTPUT"]
+    result = run("predict", **series, model=model, output=tmp_path / "map.parquet")
+    ok = result.layer().set_index("parcel_id").loc[parcels["parcel_id"], "status"] == "ok"
+    grass = (parcels["crop"] == "grassland").to_numpy()
+    assert ok[grass].mean() < 0.05
+    assert ok[~grass].mean() > 0.85
+    assert "look like none of the model's crops" in result.log
