@@ -27,6 +27,7 @@ SURFACE = 0.04  # a clear Level-1C value is never lower
 THROUGH_AIR = 0.09  # nor higher
 CLOUD = 0.045  # at the surface, or once brought there
 DIP, REACH = 0.15, 20  # NDVI below what was seen within so many days, both before and after
+UNMASKED = 0.12  # share of a parcel's dates that dip, past which nobody masked its clouds
 
 
 def clear_rows(
@@ -56,13 +57,30 @@ def clear_rows(
 
 
 def dips(parcel: np.ndarray, day: np.ndarray, ndvi: np.ndarray) -> np.ndarray:
-    """bool[rows]: NDVI falls and comes back too soon for a crop. Rows go by parcel, then day."""
+    """bool[rows]: NDVI falls and comes back too soon for a crop. Rows go by parcel, then day.
+
+    A parcel with many such dips was never masked, and keeps only the top of its curve.
+    """
     time = parcel * 1000 + day
-    before, after = np.full((2, len(ndvi)), np.nan, np.float32)
-    for lag in range(1, 7):
-        near = time[lag:] - time[:-lag] <= REACH
+    before, after = _highest_near(time, ndvi, REACH)
+    found = np.minimum(before, after) - ndvi > DIP
+    found |= (np.fmax(before, after) > 0.35) & (ndvi < 0.08)
+
+    unmasked = np.bincount(parcel, found) > np.maximum(UNMASKED * np.bincount(parcel), 3)
+    rows = np.flatnonzero(unmasked[parcel])
+    time, ndvi = time[rows], ndvi[rows]
+    near, far = _highest_near(time, ndvi, 10), _highest_near(time, ndvi, 50)
+    found[rows] |= (np.minimum(*near) - ndvi > 0.04) | (np.fmax(*near) - ndvi > 0.3)
+    found[rows] |= (np.minimum(*far) - ndvi > 0.25) | (ndvi < 0.14)
+    return found
+
+
+def _highest_near(time: np.ndarray, ndvi: np.ndarray, reach: int) -> np.ndarray:
+    """float32[2, rows]: the most within `reach` days before each row, and after; NaN for none."""
+    highest = np.full((2, len(ndvi)), np.nan, np.float32)
+    before, after = highest
+    for lag in range(1, reach // 3 + 1):
+        near = time[lag:] - time[:-lag] <= reach
         np.fmax(before[lag:], ndvi[:-lag], out=before[lag:], where=near)
         np.fmax(after[:-lag], ndvi[lag:], out=after[:-lag], where=near)
-    return (np.minimum(before, after) - ndvi > DIP) | (
-        (np.fmax(before, after) > 0.35) & (ndvi < 0.08)
-    )
+    return highest
