@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import ParcelCropError
 from ..jobs.options import Layer
+from .styles import field
 
 STYLES = "layer_styles"
 COPY_KEY = "parcelcrop_row"
@@ -96,6 +97,5 @@ def store_style(path: Path, name: str, qml: str) -> None:
 
 def index_ids(path: Path, name: str) -> None:
     """Let one parcel's rows of a long table be found at once."""
-    table = name.replace('"', '""')
     with closing(sqlite3.connect(path)) as database, database:
-        database.execute(f'CREATE INDEX "{table}_parcel_id" ON "{table}" (parcel_id)')
+        database.execute(f"CREATE INDEX {field(name + '_parcel_id')} ON {field(name)} (parcel_id)")

@@ -24,7 +24,7 @@ class Rule:
 
 
 def field(name: str) -> str:
-    """A field's name for an expression."""
+    """A field's or a table's name, for an expression or for SQL."""
     return '"' + name.replace('"', '""') + '"'
 
 

@@ -3,6 +3,7 @@
 import itertools
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -130,25 +131,27 @@ def test_all_the_algorithms_chain_in_a_model_on_temporary_outputs(toured, rows):
     assert 0 < results["evaluate"]["ACCURACY"] <= 1
 
 
-def test_every_algorithm_survives_twenty_background_runs_that_are_cancelled(
-    steps, toured, wait, engines, tmp_path
+@pytest.mark.parametrize("name", jobs.names())
+def test_twenty_background_runs_survive_when_most_are_cancelled(
+    name, steps, toured, wait, engines, tmp_path
 ):
-    delays = itertools.cycle([0, 0.01, 0.03, 0.06, 0.1])
-    for name, step in steps.items():
-        options = tour.resolve(step, toured[0], tmp_path)
-        ended = []
-        for started in range(1, 21):
-            run = Run(f"parcelcrop:{name}", {key.upper(): v for key, v in options.items()})
-            run.ended.connect(ended.append)
-            run.start()
-            until = time.monotonic() + next(delays) / 2
+    """Two at a time, so that a run which is left to finish has a cancelled one beside it."""
+    delays, finishing, ended = itertools.cycle([0, 0.005, 0.015, 0.03, 0.05]), {5, 19}, {}
+    for number in range(20):
+        (folder := tmp_path / str(number)).mkdir()
+        options = tour.resolve(steps[name], toured[0], folder)
+        run = Run(f"parcelcrop:{name}", {key.upper(): v for key, v in options.items()})
+        run.ended.connect(partial(ended.__setitem__, number))
+        run.start()
+        if number not in finishing:
+            until = time.monotonic() + next(delays)
             wait(lambda until=until: time.monotonic() > until)
             run.cancel()
-            wait(lambda ended=ended, started=started: len(ended) >= started - 1)
-        wait(lambda ended=ended: len(ended) == 20)
-        assert not any(ended), name
+        wait(lambda number=number: len(ended) >= number)
+    wait(lambda: len(ended) == 20)
+    assert {number for number, succeeded in ended.items() if succeeded} == finishing
+    assert {int(path.parent.name) for path in tmp_path.glob("*/*")} == finishing
     assert engines() == []
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_twenty_background_runs_in_a_row_survive(sample, wait, rows, tmp_path):

@@ -3,10 +3,10 @@
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QMenu, QProgressBar, QPushButton, QWidget
 
-from ...core.learn.classes import CROPS
+from ...core.learn.classes import CROPS, Label
 from ...i18n import tr
 from ..labels import plain_label
-from .cropmap import USER, CropMap, Label, Parcel
+from .cropmap import USER, CropMap, Parcel
 from .wording import crop_name, percent
 
 

@@ -22,11 +22,10 @@ from ...core.errors import ParcelCropError
 from ...core.files import records
 from ...core.files.styles import literal
 from ...core.jobs.options import Layer
-from ...core.learn.classes import CLASSES, CROPS
+from ...core.learn.classes import CLASSES, CROPS, Label
 from ...i18n import tr
 from ...processing.sources import stored_in
 
-Label = str | int | float
 USER = "crop_user"
 _NEEDED = ("parcel_id", "crop", "confidence", "status", USER)
 _SERIES, _DECLARED = "parcelcrop/series", "parcelcrop/declared"  # the user's choices

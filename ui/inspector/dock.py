@@ -10,8 +10,9 @@ from qgis.gui import QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 
 from ...core.errors import ParcelCropError
+from ...core.learn.classes import Label
 from ...i18n import tr
-from .cropmap import USER, CropMap, Label, Parcel, is_crop_map, is_given
+from .cropmap import USER, CropMap, Parcel, is_crop_map, is_given
 from .neighbours import Neighbours
 from .panel import Panel
 from .pointer import Pointer

@@ -12,7 +12,8 @@ from qgis.core import (
 )
 
 from ...core.files.styles import field, literal
-from .cropmap import USER, CropMap, Label, Parcel
+from ...core.learn.classes import Label
+from .cropmap import USER, CropMap, Parcel
 
 ENOUGH = 30
 _FEW = 5  # reliable parcels; with fewer, the uncertain ones count too

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...core.errors import ParcelCropError
 from ...core.files import geopackage
+from ...core.files.styles import field
 from ...core.jobs.options import Layer
 from ...i18n import tr
 from .curves import Curve
@@ -45,7 +46,7 @@ class SeriesTable:
                 ).format(path=source.path.name, names=", ".join(found))
             )
         self.path, self._period = source.path, period
-        self._table = _quoted(names[0]) if found else ""
+        self._table = field(names[0]) if found else ""
         about = _query(self.path, f"PRAGMA table_info({self._table})") if found else []
         self._types = {name: kind for _, name, kind, *_ in about}
         if not (self._types.keys() >= _OURS and self._types["date"] == "DATE"):
@@ -64,9 +65,9 @@ class SeriesTable:
             if self._types[column] in ("FLOAT", "REAL") and not _NOT_DRAWN.fullmatch(column):
                 name = _BAND.sub("B0", _CENTRAL.sub("", column).upper())
                 marks = f"{column}_filled"
-                value = _quoted(column)
+                value = field(column)
                 if marks in self._types:
-                    value = f"(CASE WHEN {_quoted(marks)} THEN NULL ELSE {value} END)"
+                    value = f"(CASE WHEN {field(marks)} THEN NULL ELSE {value} END)"
                 found.setdefault(name, value)
         red, infrared = found.get("B04"), found.get("B08") or found.get("B8A")
         if red and infrared:
@@ -108,10 +109,6 @@ class SeriesTable:
 def _key(parcel: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" meet."""
     return str(int(parcel) if isinstance(parcel, float) and parcel.is_integer() else parcel)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _query(path: Path, text: str, *values: Any) -> list[Any]:

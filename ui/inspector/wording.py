@@ -4,10 +4,10 @@ import re
 
 from qgis.PyQt.QtCore import QLocale
 
-from ...core.learn.classes import CROPS, STATUSES, VERDICTS, Term
+from ...core.learn.classes import CROPS, STATUSES, VERDICTS, Label, Term
 from ...core.learn.reasons import REASONS
 from ...i18n import tr
-from .cropmap import CropMap, Label, Parcel
+from .cropmap import CropMap, Parcel
 
 
 def crop_name(crop: Label) -> str:
