@@ -8,6 +8,7 @@ import os
 import sys
 import time
 import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,7 @@ def linear(left: pd.DataFrame) -> np.ndarray:
     return left["NDVI"].interpolate("time", axis=1, limit_direction="both").to_numpy()
 
 
-def accuracy_rows():
+def accuracy_rows() -> Iterator[tuple[object, ...]]:
     for region, name in (REGIONS | UNTUNED).items():
         table = load(name)
         left, hidden = hide(table)
@@ -92,7 +93,7 @@ def accuracy_rows():
         yield region + ", untuned" * (region in UNTUNED), *peers, alone, ratios[0], whole, ratios[1]
 
 
-def small_rows():
+def small_rows() -> Iterator[tuple[object, ...]]:
     for region, name in REGIONS.items():
         table = load(name).sample(300, random_state=0)[["NDVI"]].dropna(axis=1, how="all")
         left, hidden = hide(table)
@@ -100,7 +101,7 @@ def small_rows():
         yield region, straight, auto, auto / straight
 
 
-def speed_rows():
+def speed_rows() -> Iterator[tuple[object, ...]]:
     tarn = load(REGIONS["Tarn"])
     tables = {
         "20,020 real, 36 dates": load("us-arkansas-2021", "us-california-2021")[["NDVI"]],
@@ -119,7 +120,7 @@ def speed_rows():
         yield "auto", f"100,000 simulated, {name}", took.wall, peer / took.wall, "", took.peak_mb
 
 
-def growth_rows():
+def growth_rows() -> Iterable[list[str]]:
     page, tarn = WORK / "gaps.html", load(REGIONS["Tarn"])[["NDVI"]]
     commands = {
         "impute --method knn": ("--output", FILLED),

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from ..series.reading import read_with_parcels
 from ..series.screening import screened
 from ..series.summaries import period_means, periods, summaries
 from ..series.table import Series
+from ..threads import threads
 
 Fields = dict[str, Any]
 
@@ -70,12 +71,15 @@ def _index(series: Series, job: Temporal, feedback: Feedback) -> Series | None:
 def _phenology(index: Series, job: Temporal) -> tuple[Mask, Fields]:
     enough = np.zeros(len(index), bool)
     found = {name: np.full(len(index), np.nan, np.float32) for name in MEASURES}
-    for rows, days, window in _chunks(index, job):
-        part, name = index.take(rows), list(index.values)
-        values, real = as_cube(part, name, days)[0], as_cube(part.observed(), name, days)[0]
+
+    def measure(rows: NDArray[Any], days: Days, window: tuple[int, int]) -> None:
+        part, column = index.take(rows), list(index.values)
+        values, real = as_cube(part, column, days)[0], as_cube(part.observed(), column, days)[0]
         enough[rows], measures = phenology(values, ~np.isnan(real), days, window, job)
-        for measure, numbers in measures.items():
-            found[measure][rows] = numbers
+        for name, numbers in measures.items():
+            found[name][rows] = numbers
+
+    _in_chunks(measure, index, job)
     dates = {n: np.asarray(index.origin) + found[n].astype("timedelta64[D]") for n in DATES}
     return enough, found | dates | {name: _whole(found[name]) for name in COUNTS}
 
@@ -83,10 +87,13 @@ def _phenology(index: Series, job: Temporal) -> tuple[Mask, Fields]:
 def _summaries(series: Series, kinds: Sequence[str], job: Temporal) -> Fields:
     names = list(series.values)
     found = {f"{n}_{k}": np.full(len(series), np.nan, np.float32) for n in names for k in kinds}
-    for rows, days, window in _chunks(series, job):
+
+    def summarise(rows: NDArray[Any], days: Days, window: tuple[int, int]) -> None:
         for name, values in zip(names, as_cube(series.take(rows), names, days), strict=True):
             for kind, summary in summaries(values, days, window, kinds).items():
                 found[f"{name}_{kind}"][rows] = summary
+
+    _in_chunks(summarise, series, job)
     return found
 
 
@@ -100,6 +107,11 @@ def _in_window(series: Series, job: Temporal) -> Mask:
             f"order, around some of its dates from {first} to {last}."
         )
     return inside
+
+
+def _in_chunks(work: Callable[..., None], series: Series, job: Temporal) -> None:
+    with threads() as pool:
+        list(pool.map(lambda chunk: work(*chunk), _chunks(series, job)))
 
 
 def _chunks(series: Series, job: Temporal) -> Iterator[tuple[NDArray[Any], Days, tuple[int, int]]]:

@@ -1,19 +1,16 @@
 """Train a model on a user's labels, and validate it on parcels that it has not seen."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 import numpy as np
 from scipy.special import softmax
-from threadpoolctl import threadpool_limits
 
-from ..constants import CORES
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.table import Series
+from ..threads import threads
 from .familiarity import Familiarity
 from .features import Features
 from .graphs import Graph
@@ -183,6 +180,7 @@ def _blend(
     prior = np.array([*priors.values()]) / sum(priors.values())
     # A parcel whose class was absent from its training folds says nothing about confidence.
     fair = np.array([len(set(folds[labels == n])) > 1 for n in range(labels.max() + 1)])[labels]
+    fair &= np.random.default_rng(0).random(len(fair)) < MOST_BLENDED / len(fair)
     probabilities = np.empty(stacked.shape[1:])
     for fold in range(folds.max() + 1):
         others = fair & (folds != fold)
@@ -201,15 +199,11 @@ def _widened(logits: np.ndarray, present: np.ndarray, labels: Labels) -> np.ndar
     return wide
 
 
-def _each(work: Callable, tasks: Iterable, feedback: Feedback) -> list:
-    """The results in order, with a task to a core: the libraries' own threads would compete."""
-    tasks, results = list(tasks), []
-    pool = ThreadPoolExecutor(CORES)
-    try:
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            for result in pool.map(work, tasks):
-                results.append(result)
-                feedback.progress(len(results) / len(tasks))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+def _each(work: Callable, tasks: Sequence, feedback: Feedback) -> list:
+    """The results in order, with a task to a core."""
+    results = []
+    with threads() as pool:
+        for result in pool.map(work, tasks):
+            results.append(result)
+            feedback.progress(len(results) / len(tasks))
     return results

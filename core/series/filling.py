@@ -5,20 +5,17 @@ parcels cannot tell, such as a date that nobody has, is filled along time. A par
 stays empty.
 """
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from ..constants import CORES
 from ..feedback import Feedback
 from ..imagery.variables import variable
 from ..jobs.impute import FillingOptions
+from ..threads import threads
 from . import blend, curves
 from .curves import Curves, Days, has_values
 from .likeness import Scale, sample
@@ -30,7 +27,6 @@ Filler = Callable[[Curves], Curves]
 """From some parcels with NaN in their gaps to an estimate of every cell; NaN where it has none."""
 
 _CELLS_A_TASK = 2**21
-_MOST_THREADS = 8  # each holds a few tasks' worth of memory
 
 
 @dataclass(frozen=True)
@@ -141,7 +137,7 @@ def fill(
             if smooth:
                 values[:] = curves.least_squares(values, days, smooth).clip(*bound)
 
-    with _threads() as pool:
+    with threads() as pool:
         work = _Work(cube[:, :, used], days[used], columns, options, pool, feedback.part(0, 0.6))
         filler = (ALONG_TIME | ACROSS_PARCELS)[method](work)
         del work
@@ -154,7 +150,7 @@ def standard_errors(values: Curves, days: Days, seed: int) -> Curves:
     """[parcels, dates] the standard error of what `gmm` puts in each gap; NaN elsewhere."""
     gaps = np.isnan(values)
     gaps &= ~gaps.all(axis=1, keepdims=True)
-    with _threads() as pool:
+    with threads() as pool:
         mixture = Mixture(values, days, seed)
         parts = pool.map(lambda rows: mixture.estimate(values[rows])[1], _tasks(values[None]))
         return np.where(gaps, np.concatenate(list(parts)), np.float32("nan"))
@@ -174,14 +170,3 @@ def _tasks(cube: Curves) -> list[slice]:
     columns, parcels, dates = cube.shape
     size = int(np.clip(_CELLS_A_TASK // (columns * dates), 256, 8192))
     return [slice(first, first + size) for first in range(0, parcels, size)]
-
-
-@contextmanager
-def _threads() -> Iterator[Executor]:
-    """Our threads instead of the libraries': many small products, the same on any machine."""
-    pool = ThreadPoolExecutor(min(CORES, _MOST_THREADS))
-    try:
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -1,6 +1,5 @@
 """A parcel's curve in a few numbers: a column per date or period, and summaries of a window."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -58,17 +57,20 @@ def summaries(
     def ranked(rank: NDArray[np.intp]) -> Curves:
         return ordered[np.arange(len(ordered)), rank]
 
+    def average(cells: Curves) -> Curves:
+        return np.nansum(cells, axis=1) / np.where(last < 0, np.nan, last + 1).astype(np.float32)
+
+    mean = average(within)
     formulas = {
         "min": lambda: ordered[:, 0].copy(),
         "max": lambda: ranked(last),
-        "mean": lambda: np.nanmean(ordered, axis=1),
+        "mean": lambda: mean,
         "median": lambda: (ranked(last // 2) + ranked((last + 1) // 2)) / 2,
-        "std": lambda: np.nanstd(ordered, axis=1),
+        "std": lambda: np.sqrt(average((within - mean[:, None]) ** 2)),
         "amplitude": lambda: ranked(last) - ordered[:, 0],
         "integral": lambda: np.where(last >= 0, _integral(values, days, window), np.nan),
     }
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return {name: formulas[name]() for name in names}
+    return {name: formulas[name]() for name in names}
 
 
 def _integral(values: Curves, days: Days, window: tuple[int, int]) -> Curves:
