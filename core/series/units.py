@@ -17,6 +17,8 @@ _SCALE = 10_000
 _OFFSET_SINCE = np.datetime64("2022-01-25")
 _GREEN = 0.25  # near infrared less red, which no offset changes
 _WITNESSES = 20
+_DATES = 4  # for reflectance, which may be our own: rapeseed in flower is as red for a few weeks
+_SAMPLE = 200_000  # rows
 
 
 def is_known(variable: str) -> bool:
@@ -44,8 +46,8 @@ def to_physical(values: dict[str, Column], date: NDArray[np.datetime64], layer: 
         for column in values.values():
             column[rows] = np.nan
     scaled = {v for v in filter(is_known, by_variable) if _rescale(v, by_variable[v], layer)}
-    if {"B04", "B08"} <= scaled & bands.keys():
-        _refuse_offset(bands["B04"], bands["B08"], date, layer)
+    if {"B04", "B08"} <= bands.keys():
+        _refuse_offset(bands["B04"], bands["B08"], date, layer, "B04" in scaled)
 
 
 def _rescale(variable: str, columns: dict[str | None, Column], layer: Layer) -> bool:
@@ -70,14 +72,17 @@ def _typical(column: Column) -> float:
 
 
 def _refuse_offset(
-    red: Column, infrared: Column, date: NDArray[np.datetime64], layer: Layer
+    red: Column, infrared: Column, date: NDArray[np.datetime64], layer: Layer, scaled: bool
 ) -> None:
     """Green crops are dark in red. Where none is, the numbers still hold ESA's offset."""
-    green = infrared - red > _GREEN
+    sample = slice(None, None, len(red) // _SAMPLE | 1)
+    red, date, green = red[sample], date[sample], infrared[sample] - red[sample] > _GREEN
+    unit, dates = (_SCALE, 1) if scaled else (1, _DATES)
     for era in (green & (date < _OFFSET_SINCE), green & (date >= _OFFSET_SINCE)):
-        if era.sum() >= _WITNESSES and (darkest := np.percentile(red[era], 5)) > 0.1:
+        witnessed = era.sum() >= _WITNESSES and len(np.unique(date[era])) >= dates
+        if witnessed and (darkest := np.percentile(red[era], 5)) > 0.1:
             raise ParcelCropError(
                 f"From {date[era].min()} on, green crops in {layer} have a B04 of "
-                f"{darkest * _SCALE:.0f} or more, so the bands still hold Sentinel-2's offset: "
-                "subtract 1000 from them, or export a harmonised collection."
+                f"{darkest * unit:.4g} or more, so the bands still hold Sentinel-2's offset: "
+                f"subtract {unit / 10:g} from them, or export a harmonised collection."
             )

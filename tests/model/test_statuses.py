@@ -96,10 +96,9 @@ def test_a_parcel_seen_once_is_still_too_cloudy_after_filling(simulate, tmp_path
     assert crops.loc[0, ["status", "n_obs"]].tolist() == ["too_cloudy", 1]
 
 
-def test_bands_that_still_hold_the_offset_of_2022_are_never_ok(run, brittany):
-    result = run(brittany.assign(**{band: brittany[band] + 0.1 for band in brittany.columns[2:]}))
-    assert "ok" not in set(result["status"])
-    assert "not Sentinel-2 reflectance" in result.attrs["warnings"]
+def test_bands_that_still_hold_the_offset_of_2022_are_refused(run, brittany):
+    with pytest.raises(ParcelCropError, match="still hold Sentinel-2's offset: subtract 0.1 "):
+        run(brittany.assign(**{band: brittany[band] + 0.1 for band in brittany.columns[2:]}))
 
 
 def test_the_outlines_place_a_series_that_has_no_positions(simulate, tmp_path):
