@@ -12,14 +12,16 @@ import numpy as np
 from ..constants import CORES
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
+from ..series.likeness import sample
 from ..series.table import Series
 from .graphs import INPUT, Graph
-from .inputs import INDEX_BANDS, STEP, Gridder, Inputs
+from .inputs import INDEX_BANDS, STEP, Gridder, Inputs, to_grid
 from .model import BATCH, Model
 from .runtime import Session
 
 _COMMON = 0.95  # share of the parcels that must have a variable for a model to rely on it
 _SPANNED = 0.25  # share of the parcels that must have been seen by a day for the grid to reach it
+_SAMPLE = 5000  # parcels on which that is measured
 
 
 def local_inputs(series: Series, variables: tuple[str, ...] | None = None) -> Inputs:
@@ -31,7 +33,7 @@ def local_inputs(series: Series, variables: tuple[str, ...] | None = None) -> In
             "None of the labelled parcels has an observation in the series: check the parcels "
             "and the season."
         )
-    firsts, lasts = series.starts[:-1][seen], series.starts[1:][seen] - 1
+    firsts = series.starts[:-1][seen]
     if not variables:
         shares = {
             name: np.logical_or.reduceat(np.isfinite(series.central(name)), firsts).mean()
@@ -50,9 +52,18 @@ def local_inputs(series: Series, variables: tuple[str, ...] | None = None) -> In
             f"The series has no {listing(absent)}: choose --variables among "
             f"{listing(series.variables, 20)}."
         )
-    start = int(np.quantile(series.day[firsts], _SPANNED)) // STEP * STEP
-    end = int(np.quantile(series.day[lasts], 1 - _SPANNED))
-    return Inputs(variables, start, (end - start) // STEP + 1)
+    return _seen_clear(series.take(sample(seen, _SAMPLE)), variables)
+
+
+def _seen_clear(series: Series, variables: tuple[str, ...]) -> Inputs:
+    """The grid over the usual first to last clear period: a winter of clouds is no part of it."""
+    whole = Inputs.covering(series, variables)
+    clear = to_grid(series, whole).clear > 0
+    if not len(clear := clear[clear.any(axis=1)]):
+        return whole
+    first = int(np.quantile(clear.argmax(axis=1), _SPANNED))
+    unseen = int(np.quantile(clear[:, ::-1].argmax(axis=1), _SPANNED))
+    return Inputs(variables, whole.start + first * STEP, whole.steps - first - unseen)
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,8 @@ renderer, looks = layer.renderer(), []
 renderer.startRender(context, layer.fields())
 for feature in layer.getFeatures():
     context.expressionContext().setFeature(feature)
-    (symbol,) = renderer.symbolsForFeature(feature, context)
+    drawn = renderer.legendKeysForFeature(feature, context)
+    (symbol,) = filter(None, (renderer.rootRule().findRuleByKey(key).symbol() for key in drawn))
     fill = symbol.symbolLayer(0)
     colour = fill.dataDefinedProperties().valueAsColor(
         QgsSymbolLayer.Property.FillColor, context.expressionContext(), fill.color()

@@ -228,3 +228,12 @@ def test_a_crop_that_nobody_labelled_is_seldom_ok_and_spares_the_others(run, dat
     assert ok[grass].mean() < 0.05
     assert ok[~grass].mean() > 0.85
     assert "look like none of the model's crops" in result.log
+
+
+def test_a_winter_of_unmasked_clouds_is_no_part_of_a_models_season(run, data, tmp_path):
+    folder = data / "series/dk-2017-l1c"
+    inputs = {"series": folder / "series.parquet", "parcels": folder / "parcels.parquet"}
+    options = {"label_field": "crop", "method": "least-squares", "output": tmp_path / "model.onnx"}
+    model = run("train", **inputs, **options)["OUTPUT"]
+    crops = run("predict", **inputs, model=model, output=tmp_path / "map.parquet").layer()
+    assert (crops["status"] == "ok").mean() > 0.8
