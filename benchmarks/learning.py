@@ -113,6 +113,30 @@ def auto_against_the_best(place: Region, each: int) -> list[object]:
     ]
 
 
+def untaught(place: Region) -> list[object]:
+    """Each crop in turn is kept from a `transfer` model that has 50 parcels of the others."""
+    ok, left_out = [], []
+    for crop in place.labels.values:
+        taught = place.parcels.iloc[place.draw(50, 0)].query("crop != @crop")
+        taught.to_parquet(WORK / "taught.parquet")
+        series = SERIES / place.name / "series.parquet"
+        model = parcelcrop.train(
+            series=series,
+            parcels=WORK / "taught.parquet",
+            label_field="crop",
+            method="transfer",
+            model=place.encoder,
+            output=WORK / "model.onnx",
+        )["OUTPUT"]
+        found = parcelcrop.predict(series=series, model=model, output=WORK / "map.parquet")
+        status = pd.read_parquet(found["OUTPUT"]).set_index("parcel_id")["status"]
+        rest = place.parcels.drop(taught.index)
+        ok.append(status[rest["parcel_id"]].to_numpy() == "ok")
+        left_out.append(rest["crop"].to_numpy() == crop)
+    shares = [(one[out].mean(), one[~out].mean()) for one, out in zip(ok, left_out, strict=True)]
+    return [place.name, len(shares), *np.mean(shares, axis=0), max(shares)[0]]
+
+
 def swaps(place: Region, share: float) -> list[object]:
     rng, truth = np.random.default_rng(0), place.labels
     swapped = rng.permutation(len(truth.number)) < share * len(truth.number)
@@ -173,6 +197,11 @@ if __name__ == "__main__":
     print_table(
         ["Region", "Labelled", "Tested", "auto", "Best", "Which"],
         (auto_against_the_best(*case) for case in sizes(places[1])),
+    )
+    print("\nShare `ok`, as a mean over the crops that are left out in turn:")
+    print_table(
+        ["Region", "Crops", "Of the crop left out", "Of the others", "Of the worst crop left out"],
+        map(untaught, (*places, region("dk-2017-l1c"))),
     )
     print("\nRed parcels (targets at 5%: at least 95% between groups, at most 1.5% untouched):")
     print_table(

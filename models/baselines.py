@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import KFold, cross_val_predict
 from xgboost import XGBClassifier
 
 from ..core.learn.classes import CLASSES
@@ -41,6 +42,18 @@ def baseline_crops(training: Sequence[Source], test: Source) -> dict[str, np.nda
         name: classes[method.fit(np.concatenate(features), numbers).predict(wanted[:, columns])]
         for name, method in methods.items()
     }
+
+
+def local_crops(source: Source) -> np.ndarray:
+    """What the set's own labels allow: a forest's crops in ten-fold cross-validation within it."""
+    labelled, crops = source.crop != "", source.crop.copy()
+    forest, folds = (
+        RandomForestClassifier(100, random_state=0),
+        KFold(10, shuffle=True, random_state=0),
+    )
+    grid = np.nan_to_num(_filled(source)[labelled])
+    crops[labelled] = cross_val_predict(forest, grid, crops[labelled], cv=folds, n_jobs=-1)
+    return crops
 
 
 def _filled(source: Source) -> np.ndarray:

@@ -5,7 +5,7 @@ calendar, its missing bands. So those are swapped, moved and supplied here, befo
 augmentation that every network gets.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ INPUTS = Inputs((*BANDS, "NDVI", "NDWI_GREEN", "NDWI_SWIR"), start=125, steps=33
 DAYS = fine(INPUTS).days
 BLUE, GREEN, RED, RED_EDGE, NIR, SWIR, NDVI, NDWI_GREEN, NDWI_SWIR = 0, 1, 2, 3, 6, 7, 9, 10, 11
 MAY = 265  # day of season around which a crop's cycle is stretched
+SOLSTICE = 293
 
 POOL = 60_000
 LARGEST_CELL = 400  # parcels of a crop in one set; more add no variety
@@ -34,14 +35,19 @@ DELAY = {
     "us-arkansas-2021": (0, 35),
     "us-california-2021": (0, 35),
 }
+#: The most days by which a crop is brought forward: the sets with bands sowed these late.
+EARLIER = {"spring_cereal": 25, "pulses": 10, "potato": 30, "sugar_beet": 25}
 SOWING = 5  # days: spread of the sowing date of summer crops, beyond the region's
 DURATION = 0.1  # spread of the logarithm of the length of their cycle
 GRASSED = 0.6  # share of American vineyards and orchards given grass between their rows
+EVERGREEN = 0.3  # share of American orchards that keep their leaves, as olives and citrus do
+SHADE = 0.2  # the most light that rows of vines or trees take away, under a low sun
+PARCHED = 0.2  # share of grass that dries out in summer, as it does in the south
 AVERAGED = 0.35  # share of examples averaged with another of their crop and set
 SPLICED = 0.5  # share of examples whose months before sowing, or after harvest, are swapped
 CATCH_CROP = 0.25  # share of those swaps that bring in grass
 STRANGE = 0.05  # share of the pool that is no European field at all
-LOCAL_ODDS = 0.9  # how far a set's own crop shares are taken as given, from 0 to 1
+LOCAL_ODDS = 0.7  # how far a set's own crop shares are taken as given, from 0 to 1
 #: Day of season until which a field does not yet show its crop, and from which it no longer does.
 SOWN = {"spring_crop": 160, "summer_crop": 230}
 CLEARED = {"winter_cereal": 360, "winter_oilseed": 360, "spring_crop": 360, "summer_crop": 415}
@@ -50,23 +56,27 @@ PRIOR = dict.fromkeys(CLASSES, 1.0) | {
     "grassland": 4.0,
     "winter_wheat": 2.5,
     "maize": 2.5,
-    "winter_barley": 1.5,
-    "spring_cereal": 1.5,
-    "other": 1.5,
-    "pulses": 0.8,
+    "winter_barley": 1.8,
+    "spring_cereal": 1.6,
+    "vineyard": 1.3,
+    "orchard": 1.3,
     "rice": 0.3,
 }
 
 
 @dataclass
 class _Parcels:
-    """Every usable parcel: curves, allowed classes, and the numbers of its set and its label."""
+    """Every usable parcel: curves, allowed classes, and the numbers of its set and its label.
+
+    `kind` numbers the sources' own, finer labels, and differs from set to set.
+    """
 
     values: np.ndarray
     span: np.ndarray
     allowed: np.ndarray
     source: np.ndarray
     label: np.ndarray
+    crop: np.ndarray
     group: np.ndarray
     american: np.ndarray
     kind: np.ndarray
@@ -74,64 +84,126 @@ class _Parcels:
 
 def examples(sources: Sequence[Source], seed: int) -> Examples:
     """The pool, with one output more than there are classes: "like no European field"."""
-    rng = np.random.default_rng(seed)
-    parcels = _gather(sources)
-    cell = parcels.source * (parcels.label.max() + 1) + parcels.label
-    weight = _weights(parcels, cell)
-    chosen = rng.choice(len(weight), POOL, p=weight)
-    values, span = parcels.values[chosen], parcels.span[chosen]
-
-    rows = np.flatnonzero(rng.random(POOL) < AVERAGED)
-    kind = cell * (parcels.kind.max() + 1) + parcels.kind
-    twin = _alike(kind[chosen[rows]], kind, weight, rng)
-    share = rng.uniform(0, 0.5, (len(rows), 1, 1)).astype(np.float32)
-    values[rows] += share * (parcels.values[twin] - values[rows])
-
-    for number, source in enumerate(sources):
-        if source.name in DELAY:
-            rows = np.flatnonzero(parcels.source[chosen] == number)
-            delay = rng.uniform(*DELAY[source.name], (len(rows), 1))
-            values[rows] = _at(values[rows], np.arange(len(DAYS)) - delay / FINE)
-            span[rows] += delay
-
-    banded = np.isfinite(parcels.values).all(axis=(1, 2))
-    donors = weight * banded * np.where(parcels.american, 0.1, 1)
-    rows = np.flatnonzero(~banded[chosen])
-    donor = _alike(parcels.label[chosen[rows]], parcels.label, donors, rng)
-    cousin = _alike(parcels.group[chosen[rows]], parcels.group, donors, rng)
-    donor = np.where(donor < 0, cousin, donor)
-    values[rows] = _with_bands(values[rows], span[rows], parcels.values[donor])
-    span[rows] = parcels.span[donor]
-
-    rows = np.flatnonzero((parcels.american & (parcels.group == "permanent_crop"))[chosen])
-    rows = rows[rng.random(len(rows)) < GRASSED]
-    grass = parcels.values[_alike(np.full(len(rows), "grass"), parcels.group, donors, rng)]
-    values[rows] += rng.uniform(0.1, 0.55, (len(rows), 1, 1)) * (grass - values[rows])
-
-    rows = np.flatnonzero((parcels.group == "summer_crop")[chosen])
-    late, slow = rng.standard_normal((2, len(rows), 1))
-    days = MAY + (DAYS - MAY - SOWING * late) * np.exp(DURATION * slow)
-    values[rows] = _at(values[rows], (days - DAYS[0]) / FINE)
-
-    for limits, side in ((SOWN, -1), (CLEARED, 1)):
-        limit = np.array([limits.get(group, 0) for group in parcels.group])
-        rows = np.flatnonzero((limit[chosen] > 0) & (rng.random(POOL) < SPLICED))
-        donor = _alike(limit[chosen[rows]], limit, donors, rng)
-        catch = (rng.random(len(rows)) < CATCH_CROP) & (
-            parcels.group[chosen[rows]] != "spring_crop"
-        )
-        donor[catch] = _alike(np.full(catch.sum(), "grass"), parcels.group, donors, rng)
-        other = parcels.values[donor]
-        day = (limit[chosen[rows]] + side * rng.uniform(-15, 30, len(rows)))[:, None]
-        share = np.clip(0.5 + side * (DAYS - day) / 20, 0, 1).astype(np.float32)[..., None]
-        values[rows] += share * (other - values[rows])
-
-    allowed = np.pad(parcels.allowed[chosen], ((0, 0), (0, 1)))
-    annual = np.isin(parcels.group[chosen], list(CLEARED))
-    rows = np.flatnonzero(annual & (rng.random(POOL) < STRANGE / annual.mean()))
-    values[rows] = _strange(values[rows], rng)
+    pool = _Pool(_gather(sources), np.random.default_rng(seed))
+    pool.average()
+    pool.move_calendars([source.name for source in sources])
+    pool.supply_bands()
+    pool.vary_trees()
+    pool.parch_grass()
+    pool.vary_sowing()
+    pool.swap_off_seasons()
+    allowed = np.pad(pool.own.allowed, ((0, 0), (0, 1)))
+    annual = np.isin(pool.own.group, list(CLEARED))
+    rows = pool.some(annual, STRANGE / annual.mean())
+    pool.values[rows] = _strange(pool.values[rows], pool.rng)
     allowed[rows] = np.arange(allowed.shape[1]) == len(CLASSES)
-    return Examples(Curves(values, span), allowed, _odds(allowed, parcels.source[chosen]))
+    return Examples(Curves(pool.values, pool.span), allowed, _odds(allowed, pool.own.source))
+
+
+class _Pool:
+    """`POOL` parcels drawn from `parcels`. Each step changes some of their curves in place."""
+
+    def __init__(self, parcels: _Parcels, rng: np.random.Generator) -> None:
+        self.parcels, self.rng, self.weight = parcels, rng, _weights(parcels)
+        self.chosen = rng.choice(len(self.weight), POOL, p=self.weight)
+        self.own = _Parcels(*(field[self.chosen] for field in vars(parcels).values()))
+        self.values, self.span = self.own.values, self.own.span
+        self.banded = np.isfinite(parcels.values).all(axis=(1, 2))
+        self.donors = self.weight * self.banded * np.where(parcels.american, 0.1, 1)
+
+    def some(self, eligible: np.ndarray | bool, share: float) -> np.ndarray:
+        return np.flatnonzero(eligible & (self.rng.random(POOL) < share))
+
+    def average(self) -> None:
+        rows = self.some(True, AVERAGED)
+        twin = _alike(self.own.kind[rows], self.parcels.kind, self.weight, self.rng)
+        self._blend(rows, self.parcels.values[twin], self._between(0, 0.5, rows))
+
+    def move_calendars(self, names: Sequence[str]) -> None:
+        for number, name in enumerate(names):
+            if name in DELAY:
+                rows = np.flatnonzero(self.own.source == number)
+                delay = self._between(*DELAY[name], rows)
+                self._read_at(rows, DAYS - delay)
+                self.span[rows] += delay
+        european = self.banded[self.chosen] & ~self.own.american
+        for crop, days in EARLIER.items():
+            rows = np.flatnonzero(european & (self.own.crop == crop))
+            self._read_at(rows, DAYS + self._between(0, days, rows))
+
+    def supply_bands(self) -> None:
+        """From a parcel of the same crop, or else from a broad-leaved one of its group."""
+        parcels, rows = self.parcels, np.flatnonzero(~self.banded[self.chosen])
+        donor = _alike(self.own.label[rows], parcels.label, self.donors, self.rng)
+        broad = self.donors * ~np.isin(parcels.crop, ("maize", "rice"))
+        cousin = _alike(self.own.group[rows], parcels.group, broad, self.rng)
+        donor = np.where(donor < 0, cousin, donor)
+        self.values[rows] = _with_bands(self.values[rows], self.span[rows], parcels.values[donor])
+        self.span[rows] = parcels.span[donor]
+
+    def vary_trees(self) -> None:
+        """American orchards and vines are irrigated and bare between their rows."""
+        rows = self.some(self.own.american & (self.own.crop == "orchard"), EVERGREEN)
+        leafy = _extreme(self.values[rows], np.argmax, 295, 395)
+        self._blend(rows, leafy, self._between(0.7, 1, rows))
+
+        woody = self.own.american & (self.own.group == "permanent_crop")
+        rows = np.flatnonzero(woody)
+        low_sun = 0.6 + 0.6 * np.minimum(np.abs(DAYS - SOLSTICE) / 180, 1) ** 2
+        light = 1 - self._between(0, SHADE, rows) * low_sun
+        self.values[rows, :, : len(BANDS)] *= light[..., None]
+
+        rows = self.some(woody, GRASSED)
+        grass = self.parcels.values[self._donors("grass", len(rows))]
+        self._blend(rows, grass, self._between(0.1, 0.55, rows))
+
+    def parch_grass(self) -> None:
+        rows = self.some(self.own.group == "grass", PARCHED)
+        cereal = self.parcels.values[self._donors("winter_cereal", len(rows))]
+        start, end = self._between(255, 320, rows), self._between(365, 420, rows)
+        dry = _ramp(DAYS - start, 45) * _ramp(end - DAYS, 45) * self._between(0.4, 0.95, rows)
+        self._blend(rows, _extreme(cereal, np.argmin, 305, 385), dry)
+
+    def vary_sowing(self) -> None:
+        rows = np.flatnonzero(self.own.group == "summer_crop")
+        late, slow = self.rng.standard_normal((2, len(rows), 1))
+        self._read_at(rows, MAY + (DAYS - MAY - SOWING * late) * np.exp(DURATION * slow))
+
+    def swap_off_seasons(self) -> None:
+        for limits, side in ((SOWN, -1), (CLEARED, 1)):
+            every = np.array([limits.get(group, 0) for group in self.parcels.group])
+            limit = every[self.chosen]
+            rows = self.some(limit > 0, SPLICED)
+            donor = _alike(limit[rows], every, self.donors, self.rng)
+            catch = self.rng.random(len(rows)) < CATCH_CROP
+            catch &= self.own.group[rows] != "spring_crop"
+            donor[catch] = self._donors("grass", catch.sum())
+            day = limit[rows, None] + side * self._between(-15, 30, rows)
+            self._blend(rows, self.parcels.values[donor], _ramp(side * (DAYS - day), 20))
+
+    def _donors(self, group: str, count: int) -> np.ndarray:
+        return _alike(np.full(count, group), self.parcels.group, self.donors, self.rng)
+
+    def _between(self, low: float, high: float, rows: np.ndarray) -> np.ndarray:
+        return self.rng.uniform(low, high, (len(rows), 1))
+
+    def _blend(self, rows: np.ndarray, other: np.ndarray, share: np.ndarray) -> None:
+        """`share` is [rows, 1] or [rows, points]."""
+        self.values[rows] += share.astype(np.float32)[..., None] * (other - self.values[rows])
+
+    def _read_at(self, rows: np.ndarray, days: np.ndarray) -> None:
+        self.values[rows] = _at(self.values[rows], (days - DAYS[0]) / FINE)
+
+
+def _ramp(days: np.ndarray, length: float) -> np.ndarray:
+    """From 0 to 1 over `length` days around day 0."""
+    return np.clip(0.5 + days / length, 0, 1)
+
+
+def _extreme(values: np.ndarray, choose: Callable, first: int, last: int) -> np.ndarray:
+    """[parcels, 1, variables]: each curve on its greenest or barest date between two days."""
+    within = values[:, (first < DAYS) & (last > DAYS)]
+    return _at(within, choose(within[..., NDVI], axis=1)[:, None])
 
 
 def _gather(sources: Sequence[Source]) -> _Parcels:
@@ -143,22 +215,25 @@ def _gather(sources: Sequence[Source]) -> _Parcels:
     keep = allowed.any(axis=1) & (np.ptp(span, axis=1) > 120)
     keep &= np.isfinite(values[..., NDVI]).all(axis=1)
     allowed, number = allowed[keep], number[keep]
+    label = np.unique(allowed, axis=0, return_inverse=True)[1]
+    kind = np.unique(np.concatenate([each.kind for each in sources]), return_inverse=True)[1][keep]
     return _Parcels(
         values[keep],
         span[keep],
         allowed,
         number,
-        np.unique(allowed, axis=0, return_inverse=True)[1],
+        label,
+        np.array(CLASSES)[allowed.argmax(axis=1)],
         np.array([*GROUP_OF.values()])[allowed.argmax(axis=1)],
         np.array([source.name in AMERICAN for source in sources])[number],
-        np.unique(np.concatenate([each.kind for each in sources]), return_inverse=True)[1][keep],
+        np.unique([number, label, kind], axis=1, return_inverse=True)[1],
     )
 
 
-def _weights(parcels: _Parcels, cell: np.ndarray) -> np.ndarray:
+def _weights(parcels: _Parcels) -> np.ndarray:
     """Each parcel's chance of being drawn: large sets and common crops count for less."""
-    kind = cell * (parcels.kind.max() + 1) + parcels.kind
-    weight = np.bincount(kind)[kind] ** -0.5
+    cell = parcels.source * (parcels.label.max() + 1) + parcels.label
+    weight = np.bincount(parcels.kind)[parcels.kind] ** -0.5
     weight /= np.bincount(cell, weight)[cell]
     weight *= np.minimum(np.bincount(cell)[cell], LARGEST_CELL) ** 0.6
     weight *= np.where(parcels.american, AMERICAN_WEIGHT, 1)

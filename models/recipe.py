@@ -6,26 +6,44 @@ calibrate the last, and stay in a folder for `python -m parcelcrop.models.valida
 
 import argparse
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
+from ..core.constants import CORES
 from ..core.learn.augment import Variation
 from ..core.learn.classes import CLASSES, GROUP_OF
 from ..core.learn.model import PRETRAINED, Model, save_model
 from ..core.learn.network import to_onnx
-from ..core.learn.training import train
+from ..core.learn.training import distil, train
 from .calibration import HeldOut, calibrated
 from .lessons import INPUTS, examples
 from .sources import AMERICAN, EUROPEAN, FOLDS, UNTUNED, Source, read_source
 
 SEED = 0
-STEPS = 7000
+STEPS = 1500  # of each network; more would fit the sets at hand, and no new region
+AGREEMENTS = (0, 0, 0.15, 0.25)  # one for each teacher
 EUROPE = (-32.0, 33.0, 45.0, 66.0)
 
 
 def pretrain(sources: Sequence[Source], steps: int = STEPS) -> Model:
-    """An uncalibrated LSTM over the pretrained classes."""
-    pool = examples(sources, SEED)
-    network = train(pool, INPUTS, "lstm", Variation(), steps, SEED, half_precision=True)
+    """An uncalibrated LSTM over the pretrained classes, distilled from several.
+
+    One network alone gets a rare crop right or wrong by the luck of its seed.
+    """
+    lessons: dict[str, Any] = {
+        "inputs": INPUTS,
+        "variation": Variation(),
+        "steps": steps,
+        "half_precision": True,
+    }
+    teachers = [
+        train(examples(sources, seed), architecture="lstm", seed=seed, agreement=pull, **lessons)
+        for seed, pull in enumerate(AGREEMENTS, SEED + 1)
+    ]
+    network = distil(teachers, examples(sources, SEED).curves, seed=SEED, **lessons)
     return Model(
         to_onnx(network, INPUTS, len(CLASSES)),
         INPUTS,
@@ -51,17 +69,22 @@ def main() -> None:
     options.folds.mkdir(parents=True, exist_ok=True)
 
     sources = {name: read_source(name) for name in EUROPEAN + AMERICAN}
-    folds = {}
-    for name in sources:
-        print(f"Training without {name}", flush=True)
-        folds[name] = pretrain([sources[each] for each in sources if each != name], options.steps)
+    # A process holds about 2 GB.
+    with ProcessPoolExecutor(min(CORES, 4), get_context("spawn")) as pool:
+        whole = pool.submit(pretrain, [*sources.values()], options.steps)
+        rests = [[sources[each] for each in sources if each != name] for name in sources]
+        folds = {}
+        for name, model in zip(
+            sources, pool.map(pretrain, rests, repeat(options.steps)), strict=True
+        ):
+            print(f"Trained without {name}", flush=True)
+            folds[name] = model
     held_out = {n: HeldOut.of(folds[n], sources[n]) for n in EUROPEAN if n != UNTUNED}
     for name, model in folds.items():
         others = [held_out[each] for each in held_out if each != name]
         save_model(calibrated(model, others), options.folds / f"without-{name}.onnx")
 
-    print("Training on every set", flush=True)
-    model = calibrated(pretrain([*sources.values()], options.steps), [*held_out.values()])
+    model = calibrated(whole.result(), [*held_out.values()])
     save_model(model, options.output)
     print(f"{options.output}: temperature {model.temperature}, ok from {model.ok_threshold}")
 

@@ -15,11 +15,12 @@ from ..core.feedback import Feedback
 from ..core.learn.classes import CLASSES, GROUP_OF
 from ..core.learn.model import Model, load_model
 from ..core.learn.predict import assess, score
-from .baselines import baseline_crops
+from .baselines import baseline_crops, local_crops
 from .sources import AMERICAN, CUTS, EUROPEAN, FOLDS, Source, members, read_source, views
 
 MAIN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
 BASELINES = ("Random forest", "XGBoost")
+LOCAL = "Forest taught there"
 ENOUGH = 30  # test parcels of a crop for its recall to be judged
 TEACHES = 10  # parcels of a crop for a set to count as teaching it
 
@@ -64,18 +65,19 @@ def _by_set(europe: pd.DataFrame) -> None:
             " / ".join(f"{errors[each]:,}" for each in BASELINES),
             share(whole["right"][whole["known"]]),
             " / ".join(f"{accuracy[each]:.3f}" for each in BASELINES),
+            f"{accuracy[LOCAL]:.3f}",
             f"{accuracy['NDVI']:.3f}",
             share(whole["ok"]),
             share(whole["right"][whole["ok"]]),
         ]
 
     header = ["Left out", "Errors, five main crops", "Forest / XGBoost", "Accuracy, known crops"]
-    header += ["Forest / XGBoost", "NDVI alone", "Share `ok`", "Right when `ok`"]
+    header += ["Forest / XGBoost", LOCAL, "NDVI alone", "Share `ok`", "Right when `ok`"]
     banded = europe[europe["bands"]]
     parts = [*europe.groupby("set"), ("Sets with bands", banded), ("All", europe)]
     table("By set", header, (row(str(name), rows) for name, rows in parts))
     means = banded[banded["known"]].groupby(["view", "set"])["right"].mean().groupby("view").mean()
-    listed = ", ".join(f"{name} {means[name]:.3f}" for name in (*BASELINES, "NDVI"))
+    listed = ", ".join(f"{name} {means[name]:.3f}" for name in (*BASELINES, LOCAL, "NDVI"))
     print(f"\nMean accuracy of the sets with bands: {means['whole']:.3f} ({listed}).")
 
 
@@ -148,7 +150,9 @@ def main() -> None:
         found = [answers(load_model(folder / f"without-{source.name}.onnx"), source)]
         if source.name in EUROPEAN:
             others = [each for each in sources if each is not source]
-            for method, crops in baseline_crops(others, source).items():
+            for method, crops in (
+                baseline_crops(others, source) | {LOCAL: local_crops(source)}
+            ).items():
                 found.append(_marked(pd.DataFrame({"crop": crops, "view": method}), source))
         frames.append(pd.concat(found).assign(bands="B04" in source.series.variables))
     results = pd.concat(frames, ignore_index=True)

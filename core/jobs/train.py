@@ -94,7 +94,7 @@ class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
     steps: int | None = option(
         Kind.INTEGER,
         "Training steps",
-        "For lstm and tempcnn. By default 300 to 3,000, by the number of parcels.",
+        "For lstm and tempcnn. By default 150 to 1,500, by the number of parcels.",
         None,
         minimum=10,
         maximum=100_000,

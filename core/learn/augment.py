@@ -33,12 +33,12 @@ class Variation:
 
     shift: float = 14  # days
     stretch: float = 0.09  # of the distance from midseason
-    gain: float = 0.06  # common to all bands
-    band_gain: float = 0.01  # small: the red edge's shape tells broad leaves from maize
-    tilt: float = 0.04  # gain of each of `REGIONS`
-    band_offset: float = 0.004  # reflectance
-    veil: float = 0.02  # haze all season, or too strong a correction for it
-    soil: float = 0.15  # brightness of the bare ground
+    gain: float = 0.075  # common to all bands
+    band_gain: float = 0.012  # small: the red edge's shape tells broad leaves from maize
+    tilt: float = 0.05  # gain of each of `REGIONS`
+    band_offset: float = 0.005  # reflectance
+    veil: float = 0.025  # haze all season, or too strong a correction for it
+    soil: float = 0.2  # brightness of the bare ground
     cover: float = 0.15  # share of the crop that gives way to the parcel's barest date
     haze: float = 0.08  # share of observations under haze or shadow
     mixed: float = 0.3  # share of draws that take in some of another parcel, as edges do

@@ -44,7 +44,7 @@ class Familiarity:
     def around_classes(cls, embedding: np.ndarray, labels: np.ndarray) -> "Familiarity":
         """Take the centre of each class, numbered from 0.
 
-        In an embedding, a crop that nobody labelled lies nearer to some stray training parcel
+        In a frozen embedding, a crop that nobody labelled lies nearer to some stray training parcel
         than to any centre, and a centre hardly moves from one year to the next.
         """
         counts = np.bincount(labels)

@@ -1,7 +1,9 @@
 """Train a network, for the pretrained model and for a user's own. Needs PyTorch."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -17,8 +19,8 @@ from .inputs import Inputs, to_grid
 from .model import Model
 from .network import Network, stored_weights, to_onnx
 
-BATCH = 128
-DRAWN_TOGETHER = 8  # batches
+BATCH = 256
+DRAWN_TOGETHER = 4  # batches
 LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.05
 SMOOTHING = 0.02  # share of each label spread over all classes, since some labels are wrong
@@ -70,7 +72,7 @@ def fit_network(
         allowed,
         np.zeros(allowed.shape, np.float32),
     )
-    steps = steps or int(np.clip(len(allowed), 300, 3000))
+    steps = steps or int(np.clip(len(allowed) // 2, 150, 1500))
     network = train(examples, inputs, architecture, LOCAL, steps, seed, start_from, feedback)
     model = Model(
         to_onnx(network, inputs, len(classes)),
@@ -80,7 +82,7 @@ def fit_network(
         training={"method": architecture, "parcels": len(allowed), "steps": steps, "seed": seed},
     )
     embedding = model.run(to_grid(series, inputs).values[usable])["embedding"]
-    return replace(model, familiarity=Familiarity.around_classes(embedding, numbers[usable]))
+    return replace(model, familiarity=Familiarity.fit(embedding))
 
 
 def train(
@@ -93,10 +95,12 @@ def train(
     start_from: Model | None = None,
     feedback: Feedback | None = None,
     *,
+    agreement: float = 0,
     half_precision: bool = False,
 ) -> Network:
     """Run `steps` batches of fresh draws. The same seed gives the same network on one machine.
 
+    With `agreement`, each parcel is drawn twice and its two answers are pulled together that hard.
     `half_precision` is faster on processors with bfloat16 instructions and slower on others.
     """
     torch.manual_seed(seed)
@@ -109,32 +113,90 @@ def train(
     else:
         sample = draw(examples.curves, rng.integers(count, size=2048), inputs, variation, rng)
         network.standardise(torch.from_numpy(sample))
-
-    rate = LEARNING_RATE / 3 if start_from else LEARNING_RATE
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (0.05 * steps), (1 - step / steps) / 0.95)
-    )
     allowed, odds = torch.from_numpy(examples.allowed), torch.from_numpy(examples.odds)
-    for step in range(steps):
-        if step % DRAWN_TOGETHER == 0:
-            parcels = rng.integers(count, size=BATCH * DRAWN_TOGETHER)
-            grids = torch.from_numpy(draw(examples.curves, parcels, inputs, variation, rng))
-            batches = zip(torch.from_numpy(parcels).split(BATCH), grids.split(BATCH), strict=True)
-            if feedback:
-                feedback.progress(step / steps)
-        batch, grid = next(batches)
-        with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
-            logits = network(grid)[0]
-        logs = (logits.float() + odds[batch]).log_softmax(dim=1)
-        right = logs.masked_fill(~allowed[batch], -1e4).logsumexp(dim=1)
-        loss = -(1 - SMOOTHING) * right.mean() - SMOOTHING * logits.float().log_softmax(1).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
+
+    def loss(parcels: torch.Tensor, grid: torch.Tensor) -> torch.Tensor:
+        logs = _logs(network, grid, half_precision)
+        local = (logs + odds[parcels]).log_softmax(dim=1)
+        right = local.masked_fill(~allowed[parcels], -1e4).logsumexp(dim=1)
+        one, other = logs[::2], logs[1::2]
+        apart = ((one.exp() - other.exp()) * (one - other)).sum(dim=1).mean() / 2
+        return agreement * apart - (1 - SMOOTHING) * right.mean() - SMOOTHING * logs.mean()
+
+    batches = _batches(examples.curves, inputs, variation, rng, 2 if agreement else 1)
+    rate = LEARNING_RATE / 3 if start_from else LEARNING_RATE
+    _descend(network, starmap(loss, batches), steps, rate, WEIGHT_DECAY, feedback or Feedback())
     return network.eval()
+
+
+def distil(
+    teachers: Sequence[Network],
+    curves: Curves,
+    inputs: Inputs,
+    variation: Variation,
+    steps: int,
+    seed: int = 0,
+    *,
+    half_precision: bool = False,
+) -> Network:
+    """One network that gives the mean answer of several: as steady as all, as fast as one."""
+    student = copy.deepcopy(teachers[0])
+
+    def loss(parcels: torch.Tensor, grid: torch.Tensor) -> torch.Tensor:
+        with torch.no_grad():
+            answers = torch.stack([_logs(each, grid, half_precision) for each in teachers]).exp()
+        return -(answers.mean(dim=0) * _logs(student, grid, half_precision)).sum(dim=1).mean()
+
+    batches = _batches(curves, inputs, variation, np.random.default_rng(seed), 1)
+    _descend(student, starmap(loss, batches), steps, LEARNING_RATE / 2, 0, Feedback())
+    return student
+
+
+def _logs(network: Network, grid: torch.Tensor, half_precision: bool) -> torch.Tensor:
+    """[parcels, outputs] the logarithms of the probabilities."""
+    with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
+        logits = network(grid)[0]
+    return logits.float().log_softmax(dim=1)
+
+
+def _batches(
+    curves: Curves, inputs: Inputs, variation: Variation, rng: np.random.Generator, views: int
+) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """Parcel numbers and their draws, without end. A parcel comes `views` times in a row."""
+    while True:
+        parcels = rng.integers(len(curves.span), size=BATCH * DRAWN_TOGETHER // views).repeat(views)
+        grids = torch.from_numpy(draw(curves, parcels, inputs, variation, rng))
+        yield from zip(torch.from_numpy(parcels).split(BATCH), grids.split(BATCH), strict=True)
+
+
+def _descend(
+    network: Network,
+    losses: Iterator[torch.Tensor],
+    steps: int,
+    rate: float,
+    decay: float,
+    feedback: Feedback,
+) -> None:
+    """Muon for the hidden matrices, which holds better in new regions, and AdamW for the rest."""
+    hidden: list[torch.Tensor] = []
+    rest: list[torch.Tensor] = []
+    for name, weights in network.named_parameters():
+        inner = weights.ndim == 2 and not name.startswith(("head.", "calendar."))
+        (hidden if inner else rest).append(weights)
+    optimisers = (
+        torch.optim.Muon(hidden, rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, rate, weight_decay=decay, fused=True),
+    )
+    for step, loss in zip(range(steps), losses, strict=False):
+        network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+        pace = min((step + 1) / (0.05 * steps), (1 - step / steps) / 0.95)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * pace
+            optimiser.step()
+        if step % DRAWN_TOGETHER == 0:
+            feedback.progress(step / steps)
 
 
 def _load_encoder(network: Network, model: Model, architecture: str) -> None:
