@@ -15,7 +15,7 @@ from qgis.core import (
 from ..core.errors import ParcelCropError
 from ..core.jobs.options import Kind, Layer, Option
 from ..i18n import tr
-from .legend import complete_legend
+from .legend import renew_legend
 from .parameters import Parameter
 from .sources import stored_in
 
@@ -67,7 +67,7 @@ class Destination:
         for layer in self._open_layers(context.project()):
             layer.reload()
             layer.updateFields()
-            complete_legend(layer)
+            renew_legend(layer)
             layer.triggerRepaint()
         if address and self._details is not None:
             context.addLayerToLoadOnCompletion(address, self._details)

@@ -2,7 +2,10 @@
 
 from qgis.core import QgsMapLayer, QgsRuleBasedRenderer, QgsVectorLayer
 
+from ..core.learn.classes import UNCERTAIN
 from ..i18n import tr
+
+_OURS = "r-"  # starts the key of each rule that the engine wrote
 
 
 def translate_style(layer: QgsMapLayer) -> None:
@@ -10,30 +13,33 @@ def translate_style(layer: QgsMapLayer) -> None:
     if (root := _our_rules(layer)) is None:
         return
     for rule in root.descendants():
-        rule.setLabel(tr(rule.label()))
+        crop = rule.label().removesuffix(UNCERTAIN)
+        pattern = "{crop}" if crop == rule.label() else tr("{crop} (uncertain)")
+        rule.setLabel(pattern.format(crop=tr(crop)))
     for index, field in enumerate(layer.fields()):
         if tr(field.alias()) != field.alias():
             layer.setFieldAlias(index, tr(field.alias()))
 
 
-def complete_legend(layer: QgsVectorLayer) -> None:
-    """Add the entries that a new run has stored. Those on show stay as the user left them."""
+def renew_legend(layer: QgsVectorLayer) -> None:
+    """Bring it to the entries that a new run has stored, keeping the user's colours and rules."""
     if (shown := _our_rules(layer)) is None:
         return
     reopened = QgsVectorLayer(layer.source(), "", layer.providerType())
     translate_style(reopened)
-    if (stored := _our_rules(reopened)) is not None:
-        _add_missing(shown, stored)
-        layer.setRenderer(layer.renderer().clone())  # which redraws the Layers panel
-
-
-def _add_missing(shown: QgsRuleBasedRenderer.Rule, stored: QgsRuleBasedRenderer.Rule) -> None:
-    known = {rule.filterExpression(): rule for rule in shown.children()}
+    if (stored := _our_rules(reopened)) is None:
+        return
+    wanted = {rule.filterExpression() for rule in stored.children()}
+    for rule in shown.children():
+        if rule.ruleKey().startswith(_OURS) and rule.filterExpression() not in wanted:
+            shown.removeChild(rule)
+    known = {rule.filterExpression() for rule in shown.descendants()}
     for place, rule in enumerate(stored.children()):
-        if rule.filterExpression() in known:
-            _add_missing(known[rule.filterExpression()], rule)
-        else:
-            shown.insertChild(min(place, len(shown.children())), rule.clone())
+        if rule.filterExpression() not in known:
+            added = rule.clone()
+            added.setRuleKey(_OURS + added.ruleKey())
+            shown.insertChild(min(place, len(shown.children())), added)
+    layer.setRenderer(layer.renderer().clone())  # which redraws the Layers panel
 
 
 def _our_rules(layer: QgsMapLayer) -> "QgsRuleBasedRenderer.Rule | None":

@@ -9,17 +9,16 @@ from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: w
 class Rule:
     """One legend entry. `filter` is a QGIS expression, or "ELSE"; colours are #rrggbb.
 
-    `hatch` is the colour of diagonal lines over the fill. A rule with `children` and no `fill`
-    is a heading in the legend. `fill_by` is an expression that gives each parcel its own fill.
+    `hatch` is the colour of diagonal lines over the fill. `fill_by` is an expression that gives
+    each parcel its own fill.
     """
 
     label: str
     filter: str
-    fill: str | None = None
+    fill: str
     outline: str = "#4d4d4d"
     width: float = 0.15  # of the outline, in millimetres
     hatch: str | None = None
-    children: Sequence["Rule"] = ()
     fill_by: str | None = None
 
 
@@ -48,18 +47,17 @@ def qml(rules: Sequence[Rule], aliases: Mapping[str, str] | None = None) -> str:
 
 def _add_rules(parent: Element, rules: Sequence[Rule], symbols: Element) -> None:
     for number, rule in enumerate(rules):
-        key = f"{parent.get('key')}-{number}"
-        element = SubElement(parent, "rule", key=key, label=rule.label, filter=rule.filter)
-        if rule.fill:
-            element.set("symbol", name := str(len(symbols)))
-            symbol = SubElement(symbols, "symbol", type="fill", name=name, alpha="1")
-            outline = {"outline_color": rule.outline, "outline_width": str(rule.width)}
-            layer = _add_fill(symbol, color=rule.fill, style="solid", **outline)
-            if rule.fill_by:
-                _define_fill(layer, rule.fill_by)
-            if rule.hatch:
-                _add_fill(symbol, color=rule.hatch, style="b_diagonal", outline_style="no")
-        _add_rules(element, rule.children, symbols)
+        name = str(number)
+        SubElement(
+            parent, "rule", key=f"r-{name}", label=rule.label, filter=rule.filter, symbol=name
+        )
+        symbol = SubElement(symbols, "symbol", type="fill", name=name, alpha="1")
+        outline = {"outline_color": rule.outline, "outline_width": str(rule.width)}
+        layer = _add_fill(symbol, color=rule.fill, style="solid", **outline)
+        if rule.fill_by:
+            _define_fill(layer, rule.fill_by)
+        if rule.hatch:
+            _add_fill(symbol, color=rule.hatch, style="b_diagonal", outline_style="no")
 
 
 def _add_fill(symbol: Element, **properties: str) -> Element:

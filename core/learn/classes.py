@@ -73,6 +73,8 @@ STATUSES = {
     "bad_geometry": Term("#e6c8c8", "Bad geometry", "Géométrie invalide"),
 }
 
+UNCERTAIN = " (uncertain)"  # follows a crop's name in a legend
+
 VERDICTS = {
     "red": Term("#d7191c", "Looks like another crop", "Ressemble à une autre culture"),
     "yellow": Term("#ffd23f", "Doubtful", "Douteuse"),

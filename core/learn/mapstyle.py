@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..files.styles import Rule, literal, qml
 from ..series.table import UNSEEN
-from .classes import CROPS, STATUSES, VERDICTS, Label, crop_name
+from .classes import CROPS, STATUSES, UNCERTAIN, VERDICTS, Label, crop_name
 from .legends import meanings
 
 ALIASES = {
@@ -89,11 +89,10 @@ def crop_style(classes: Sequence[Label], fields: pd.DataFrame) -> str:
         }
 
     rules = [Rule(name[label], test, colour[label]) for label, test in crops("ok").items()]
-    if pale := [
-        Rule(name[label], test, _shade(colour[label], 0.65), hatch="#6b6b6b")
+    rules += [
+        Rule(name[label] + UNCERTAIN, test, _shade(colour[label], 0.65), hatch="#6b6b6b")
         for label, test in crops("uncertain").items()
-    ]:
-        rules.append(Rule("Uncertain: the likeliest crop", having("uncertain"), children=pale))
+    ]
     held = set(fields["status"].unique())
     if "unfamiliar" in held:
         unfamiliar = STATUSES["unfamiliar"].english

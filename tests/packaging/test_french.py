@@ -62,7 +62,9 @@ def in_styles():
         mapstyle.declared_style(CROPS),
     )
     for style in map(ElementTree.fromstring, styles):
-        yield from (rule.get("label") for rule in style.iter("rule"))
+        yield from (
+            rule.get("label").removesuffix(mapstyle.UNCERTAIN) for rule in style.iter("rule")
+        )
         yield from (alias.get("name") for alias in style.iter("alias"))
 
 

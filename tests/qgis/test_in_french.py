@@ -29,7 +29,7 @@ def test_dialogs_are_french_and_their_names_stay():
 def test_a_map_opens_with_a_french_legend(crop_map, project, tmp_path):
     layer = project.addMapLayer(QgsVectorLayer(str(shutil.copy(crop_map, tmp_path))))
     labels = {item.label() for item in layer.renderer().legendSymbolItems()}
-    assert {"Maïs", "Fixée par vous"} <= labels
+    assert {"Maïs", "Vigne (incertaine)", "Fixée par vous"} <= labels
     assert layer.attributeAlias(layer.fields().indexOf("crop")) == "Culture prédite"
 
 

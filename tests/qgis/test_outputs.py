@@ -91,6 +91,8 @@ def test_a_new_run_gives_an_open_map_its_new_crops_and_keeps_the_users_colours(
     processing.run("parcelcrop:classify", values)
     assert "Grassland" in rules()
     assert rules()["Maize"].symbol().color().name() == "#123456"
+    processing.run("parcelcrop:classify", values | {"PARCELS": maize})
+    assert "Grassland" not in rules()
 
 
 @pytest.mark.parametrize(
