@@ -54,7 +54,9 @@ def main(python):
             ["wine", *map(windows_path, script)],
             env=environment | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"},
             input=b"",
+            capture_output=True,  # under Wine, Python does not start with a file as its output
         )
+        print((done.stdout + done.stderr).decode(errors="replace"))
         subprocess.run(["wineserver", "--wait"], env=environment, check=True)
         assert done.returncode == 0, "The run on Windows failed"
         os.environ["PARCELCROP_CACHE"] = str(folder / "linux")
