@@ -180,7 +180,7 @@ def _workbook(layer: Layer) -> Iterable[pa.Table]:
 def _rows(sheet: Any) -> list[list[str]]:
     """The rows that hold something, as text. A formatted empty cell may lie anywhere."""
     sheet.reset_dimensions()
-    filled = (row for row in sheet.values if row.count(None) < len(row))
+    filled = (row for row in sheet.values if row.count(None) + row.count("") < len(row))
     return [["" if value is None else str(value) for value in row] for row in filled]
 
 
