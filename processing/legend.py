@@ -2,10 +2,9 @@
 
 from qgis.core import QgsMapLayer, QgsRuleBasedRenderer, QgsVectorLayer
 
+from ..core.files.styles import ROOT_KEY, RULE_PREFIX
 from ..core.learn.classes import UNCERTAIN
 from ..i18n import tr
-
-_OURS = "r-"  # starts the key of each rule that the engine wrote
 
 
 def translate_style(layer: QgsMapLayer) -> None:
@@ -31,18 +30,18 @@ def renew_legend(layer: QgsVectorLayer) -> None:
         return
     wanted = {rule.filterExpression() for rule in stored.children()}
     for rule in shown.children():
-        if rule.ruleKey().startswith(_OURS) and rule.filterExpression() not in wanted:
+        if rule.ruleKey().startswith(RULE_PREFIX) and rule.filterExpression() not in wanted:
             shown.removeChild(rule)
     known = {rule.filterExpression() for rule in shown.descendants()}
     for place, rule in enumerate(stored.children()):
         if rule.filterExpression() not in known:
             added = rule.clone()
-            added.setRuleKey(_OURS + added.ruleKey())
+            added.setRuleKey(RULE_PREFIX + added.ruleKey())
             shown.insertChild(min(place, len(shown.children())), added)
     layer.setRenderer(layer.renderer().clone())  # which redraws the Layers panel
 
 
 def _our_rules(layer: QgsMapLayer) -> "QgsRuleBasedRenderer.Rule | None":
     renderer = layer.renderer() if isinstance(layer, QgsVectorLayer) else None
-    ours = isinstance(renderer, QgsRuleBasedRenderer) and renderer.rootRule().ruleKey() == "r"
+    ours = isinstance(renderer, QgsRuleBasedRenderer) and renderer.rootRule().ruleKey() == ROOT_KEY
     return renderer.rootRule() if renderer and ours else None

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
 
+ROOT_KEY = "r"  # marks a style as ours
+RULE_PREFIX = "r-"  # starts the key of each rule that we wrote
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -34,11 +37,16 @@ def literal(value: object) -> str:
     return "'" + str(value).replace("\\", "\\\\").replace("'", "''") + "'"
 
 
+def hex_colour(parts: Sequence[float]) -> str:
+    """#rrggbb of red, green and blue from 0 to 1."""
+    return "#" + bytes(round(255 * part) for part in parts).hex()
+
+
 def qml(rules: Sequence[Rule], aliases: Mapping[str, str] | None = None) -> str:
     """A polygon style of these rules, with readable names for fields."""
     root = Element("qgis", version="3.40.0", styleCategories="Symbology|Fields")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
-    _add_rules(SubElement(renderer, "rules", key="r"), rules, SubElement(renderer, "symbols"))
+    _add_rules(SubElement(renderer, "rules", key=ROOT_KEY), rules, SubElement(renderer, "symbols"))
     names = SubElement(root, "aliases")
     for name, alias in (aliases or {}).items():
         SubElement(names, "alias", field=name, name=alias)
@@ -49,7 +57,12 @@ def _add_rules(parent: Element, rules: Sequence[Rule], symbols: Element) -> None
     for number, rule in enumerate(rules):
         name = str(number)
         SubElement(
-            parent, "rule", key=f"r-{name}", label=rule.label, filter=rule.filter, symbol=name
+            parent,
+            "rule",
+            key=RULE_PREFIX + name,
+            label=rule.label,
+            filter=rule.filter,
+            symbol=name,
         )
         symbol = SubElement(symbols, "symbol", type="fill", name=name, alpha="1")
         outline = {"outline_color": rule.outline, "outline_width": str(rule.width)}

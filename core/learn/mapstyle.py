@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from ..files.styles import Rule, literal, qml
+from ..files.styles import Rule, hex_colour, literal, qml
 from ..series.table import UNSEEN
 from .classes import CROPS, STATUSES, UNCERTAIN, VERDICTS, Label, crop_name
 from .legends import meanings
@@ -55,7 +55,7 @@ def colours(classes: Sequence[Label]) -> dict[Label, str]:
             used[term.colour] += 1
         else:
             hue, light = (0.58 + used[""] * _GOLDEN) % 1, (0.5, 0.66, 0.36)[used[""] % 3]
-            found[label] = _hex(colorsys.hls_to_rgb(hue, light, 0.6))
+            found[label] = hex_colour(colorsys.hls_to_rgb(hue, light, 0.6))
             used[""] += 1
     return {label: found[label] for label in classes}
 
@@ -134,8 +134,4 @@ def declared_style(crops: Collection[str]) -> str:
 def _shade(colour: str, lighter: float) -> str:
     """Towards white (up to 1) or black (down to -1)."""
     parts = [part / 255 for part in bytes.fromhex(colour[1:])]
-    return _hex([part + lighter * (1 - part if lighter > 0 else part) for part in parts])
-
-
-def _hex(parts: Sequence[float]) -> str:
-    return "#" + bytes(round(255 * part) for part in parts).hex()
+    return hex_colour([part + lighter * (1 - part if lighter > 0 else part) for part in parts])

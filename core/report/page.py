@@ -17,6 +17,7 @@ import jinja2
 import numpy as np
 
 from ..files.paths import replacing
+from ..files.styles import hex_colour
 
 #: One Plotly trace, such as ``{"type": "bar", "x": [...], "y": [...]}``. Arrays may be NumPy's.
 Trace = dict[str, Any]
@@ -49,8 +50,7 @@ def colour(number: int) -> str:
     """The colour of the `number`-th thing in a legend."""
     if number < len(PALETTE):
         return PALETTE[number]
-    parts = colorsys.hls_to_rgb(number * 0.618 % 1, 0.35 + 0.15 * (number % 3), 0.6)
-    return "#" + bytes(round(255 * part) for part in parts).hex()
+    return hex_colour(colorsys.hls_to_rgb(number * 0.618 % 1, 0.35 + 0.15 * (number % 3), 0.6))
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
