@@ -115,11 +115,11 @@ def auto_against_the_best(place: Region, each: int) -> list[object]:
 
 def untaught(place: Region) -> list[object]:
     """Each crop in turn is kept from a `transfer` model that has 50 parcels of the others."""
-    ok, left_out = [], []
+    series = SERIES / place.name / "series.parquet"
+    drawn, shares = place.parcels.iloc[place.draw(50, 0)], []
     for crop in place.labels.values:
-        taught = place.parcels.iloc[place.draw(50, 0)].query("crop != @crop")
+        taught = drawn.query("crop != @crop")
         taught.to_parquet(WORK / "taught.parquet")
-        series = SERIES / place.name / "series.parquet"
         model = parcelcrop.train(
             series=series,
             parcels=WORK / "taught.parquet",
@@ -131,9 +131,9 @@ def untaught(place: Region) -> list[object]:
         found = parcelcrop.predict(series=series, model=model, output=WORK / "map.parquet")
         status = pd.read_parquet(found["OUTPUT"]).set_index("parcel_id")["status"]
         rest = place.parcels.drop(taught.index)
-        ok.append(status[rest["parcel_id"]].to_numpy() == "ok")
-        left_out.append(rest["crop"].to_numpy() == crop)
-    shares = [(one[out].mean(), one[~out].mean()) for one, out in zip(ok, left_out, strict=True)]
+        ok = status[rest["parcel_id"]].to_numpy() == "ok"
+        left_out = rest["crop"].to_numpy() == crop
+        shares.append((ok[left_out].mean(), ok[~left_out].mean()))
     return [place.name, len(shares), *np.mean(shares, axis=0), max(shares)[0]]
 
 

@@ -47,10 +47,8 @@ def baseline_crops(training: Sequence[Source], test: Source) -> dict[str, np.nda
 def local_crops(source: Source) -> np.ndarray:
     """What the set's own labels allow: a forest's crops in ten-fold cross-validation within it."""
     labelled, crops = source.crop != "", source.crop.copy()
-    forest, folds = (
-        RandomForestClassifier(100, random_state=0),
-        KFold(10, shuffle=True, random_state=0),
-    )
+    forest = RandomForestClassifier(100, random_state=0)
+    folds = KFold(10, shuffle=True, random_state=0)
     grid = np.nan_to_num(_filled(source)[labelled])
     crops[labelled] = cross_val_predict(forest, grid, crops[labelled], cv=folds, n_jobs=-1)
     return crops
