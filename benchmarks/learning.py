@@ -16,18 +16,18 @@ import numpy as np
 import pandas as pd
 import parcelcrop
 from measure import ROOT, WORK, print_table
+from parcelcrop.core.crops.labels import Labels
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.jobs.shared import SeasonOptions
-from parcelcrop.core.learn.classes import GROUP_OF
-from parcelcrop.core.learn.features import Features, local_inputs
-from parcelcrop.core.learn.fitting import auto_priors, fit_methods
-from parcelcrop.core.learn.labels import Labels
-from parcelcrop.core.learn.methods import METHODS, Lesson
 from parcelcrop.core.learn.model import load_model
-from parcelcrop.core.learn.validation import assign_folds
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
+from parcelcrop.core.terms.crops import GROUP_OF
+from parcelcrop.core.train.features import Features, local_inputs
+from parcelcrop.core.train.fitting import auto_priors, fit_methods
+from parcelcrop.core.train.methods import METHODS, Lesson
+from parcelcrop.core.train.validation import assign_folds
 from sklearn.ensemble import RandomForestClassifier
 
 SERIES = Path(os.environ["PARCELCROP_DATA"], "series")

@@ -19,8 +19,8 @@ _log = logging.getLogger("parcelcrop")
 
 def run(name: str, options: Mapping[str, Any], feedback: Feedback) -> Result:
     """Check the options and the paths, then run the job."""
-    from .files.paths import check_paths
-    from .files.records import as_series
+    from .jobs.paths import check_paths
+    from .jobs.records import as_series
 
     declaration = jobs.declaration(name)
     known = [option.name for option in declaration.options()]

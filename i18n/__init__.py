@@ -1,13 +1,14 @@
 """The language of the QGIS side. Nothing here imports Qt.
 
 `<language>.json` maps each English text to its translation. The French names of crops, statuses
-and verdicts are declared with them, in core/learn/classes.py.
+and verdicts are declared with them, in core/terms/.
 """
 
 import json
 from pathlib import Path
 
-from ..core.learn.classes import CROPS, STATUSES, VERDICTS
+from ..core.terms.crops import CROPS
+from ..core.terms.statuses import STATUSES, VERDICTS
 
 _catalogue: dict[str, str] = {}
 

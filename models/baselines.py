@@ -8,8 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold, cross_val_predict
 from xgboost import XGBClassifier
 
-from ..core.learn.classes import CLASSES
 from ..core.learn.inputs import to_grid
+from ..core.terms.crops import CLASSES
 from .lessons import INPUTS
 from .sources import Source
 

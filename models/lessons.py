@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.learn.augment import FINE, Curves, fine
-from ..core.learn.classes import CLASSES, GROUP_OF
 from ..core.learn.inputs import Inputs, normalised_difference
-from ..core.learn.training import Examples
+from ..core.terms.crops import CLASSES, GROUP_OF
+from ..core.train.torch.augment import FINE, Curves, fine
+from ..core.train.torch.training import Examples
 from .sources import AMERICAN, Source
 
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B11", "B12")

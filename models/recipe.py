@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.constants import CORES
-from ..core.learn.augment import Variation
-from ..core.learn.classes import CLASSES, GROUP_OF
 from ..core.learn.model import PRETRAINED, Model, save_model
-from ..core.learn.network import to_onnx
-from ..core.learn.training import distil, train
+from ..core.terms.crops import CLASSES, GROUP_OF
+from ..core.train.torch.augment import Variation
+from ..core.train.torch.network import to_onnx
+from ..core.train.torch.training import distil, train
 from .calibration import HeldOut, calibrated
 from .lessons import INPUTS, examples
 from .sources import AMERICAN, EUROPEAN, FOLDS, UNTUNED, Source, read_source

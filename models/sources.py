@@ -9,11 +9,11 @@ import pandas as pd
 
 from ..core.errors import ParcelCropError
 from ..core.jobs.options import Layer
-from ..core.learn.classes import CLASSES, GROUP_OF
 from ..core.learn.inputs import normalised_difference
 from ..core.series.reading import read_series
 from ..core.series.season import LENGTH, season_origin
 from ..core.series.table import Series
+from ..core.terms.crops import CLASSES, GROUP_OF
 
 EUROPEAN = (
     "at-2017-l1c",

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.feedback import Feedback
-from ..core.learn.classes import CLASSES, GROUP_OF
 from ..core.learn.model import Model, load_model
 from ..core.learn.predict import assess, score
+from ..core.terms.crops import CLASSES, GROUP_OF
 from .baselines import baseline_crops, local_crops
 from .sources import AMERICAN, CUTS, EUROPEAN, FOLDS, Source, members, read_source, views
 

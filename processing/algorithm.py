@@ -15,9 +15,9 @@ from qgis.PyQt.QtCore import QDate
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import ParcelCropError
-from ..core.files.paths import check_paths
 from ..core.jobs.download import Download
 from ..core.jobs.options import Job, Kind, Result
+from ..core.jobs.paths import check_paths
 from ..i18n import tr
 from . import messages, parameters, settings
 from .destinations import Destination

@@ -2,8 +2,8 @@
 
 from qgis.core import QgsMapLayer, QgsRuleBasedRenderer, QgsVectorLayer
 
-from ..core.files.styles import ROOT_KEY, RULE_PREFIX
-from ..core.learn.classes import UNCERTAIN
+from ..core.terms.expressions import ROOT_KEY, RULE_PREFIX
+from ..core.terms.statuses import UNCERTAIN
 from ..i18n import tr
 
 

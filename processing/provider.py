@@ -9,7 +9,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..core import jobs
-from ..core.files.paths import DRIVERS, GEOMETRY_ONLY
+from ..core.terms.formats import DRIVERS, GEOMETRY_ONLY
 from ..i18n import tr
 from .algorithm import ICON, JobAlgorithm
 from .example import EXAMPLES, Example

@@ -23,9 +23,9 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import ParcelCropError
-from ..core.files.geopackage import COPY_KEY
-from ..core.files.records import as_series
 from ..core.jobs.options import Kind, Layer, Option
+from ..core.jobs.records import as_series
+from ..core.terms.fields import COPY_KEY
 from ..i18n import tr
 from .engine.process import Cancelled
 from .parameters import Parameter, file_of

@@ -3,26 +3,26 @@
 import numpy as np
 import pandas as pd
 
+from ..check.judging import LEARNT, Declarations, calibrated, folds_of, judge, summarise
+from ..check.strays import with_strays
+from ..check.verdicts import decide
+from ..crops.labels import Labels, read_reference
+from ..crops.mapstyle import verdict_style
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import Parcels
 from ..jobs.check import Check
 from ..jobs.options import Result
-from ..learn.checking import decide
 from ..learn.cropmap import write_map
 from ..learn.evidence import evidence
-from ..learn.examples import large_enough
-from ..learn.features import Features, local_inputs
 from ..learn.fingerprints import held_out_classes, positions
-from ..learn.judging import LEARNT, Declarations, calibrated, folds_of, judge, summarise
-from ..learn.labels import Labels, read_reference
-from ..learn.mapstyle import verdict_style
 from ..learn.model import Model, load_model
 from ..learn.predict import Scores, assess, score
-from ..learn.strays import with_strays
 from ..report.checks import write_checks
 from ..series.reading import read_with_parcels
 from ..series.table import Series
+from ..train.examples import large_enough
+from ..train.features import Features, local_inputs
 
 
 def run(job: Check, feedback: Feedback) -> Result:

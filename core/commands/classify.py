@@ -3,12 +3,12 @@
 import numpy as np
 
 from ..feedback import Feedback
-from ..files.geopackage import companion
 from ..files.parcels import read_parcels
 from ..imagery.catalog import find_scenes
 from ..imagery.variables import parse_variables, variable
 from ..jobs.classify import Classify
 from ..jobs.options import Result
+from ..jobs.records import companion
 from ..learn.cropmap import earlier_corrections
 from ..learn.model import load_model
 from ..series.extraction import extracted, usual_variables

@@ -1,16 +1,16 @@
 import numpy as np
 import pandas as pd
 
+from ..explore.clusters import Clusters, purity, with_positions
+from ..explore.components import Components
+from ..explore.profiles import Profiles
 from ..feedback import Feedback
 from ..files.outputs import write_parcels
 from ..jobs.cluster import Cluster
 from ..jobs.options import Result
 from ..report.clusters import cluster_style, write_clusters
 from ..report.curves import Crops
-from ..series.clusters import Clusters, purity, with_positions
-from ..series.components import Components
 from ..series.grid import with_variables
-from ..series.profiles import Profiles
 from ..series.reading import read_with_parcels
 from ..series.screening import screened
 

@@ -2,13 +2,13 @@ import numpy as np
 
 from ..feedback import Feedback
 from ..files.outputs import write_table
+from ..gaps.comparison import Comparison
 from ..jobs.compare import Compare
 from ..jobs.options import Layer, Result
 from ..report.comparison import write_comparison
-from ..series.comparison import Comparison
 from ..series.grid import as_cube, calendar, days_of, with_variables
-from ..series.likeness import sample
 from ..series.reading import read_season
+from ..series.similarity import sample
 
 
 def run(job: Compare, feedback: Feedback) -> Result:

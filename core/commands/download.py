@@ -13,14 +13,14 @@ import shapely
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
-from ..imagery.cuttings import UNFINISHED, Area, Cutter, Cutting
 from ..imagery.extents import read_outlines
-from ..imagery.sources import Source, open_source
-from ..imagery.stac import Offer
-from ..imagery.transfer import MissingError, TransferError, public
 from ..imagery.variables import parse_variables
 from ..jobs.download import Download
 from ..jobs.options import Result
+from ..remote.connection import MissingError, TransferError, public
+from ..remote.sources import Source, open_source
+from ..remote.stac import Offer
+from ..remote.subsets import UNFINISHED, Area, Cutter, Cutting
 
 CONNECTIONS = 4  # the most that Copernicus Data Space allows
 MOST_FAILURES = 4  # scenes; after these the service is taken to be down

@@ -3,6 +3,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from ..crops.evaluation import Evaluation, evaluate
+from ..crops.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels, is_prediction, read_labels
+from ..crops.metrics import Confusion
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.cells import find_column
@@ -10,9 +13,6 @@ from ..files.outputs import write_table
 from ..files.parcels import Parcels, read_parcels
 from ..jobs.evaluate import Evaluate
 from ..jobs.options import Result
-from ..learn.evaluation import Evaluation, evaluate
-from ..learn.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels, is_prediction, read_labels
-from ..learn.metrics import Confusion
 from ..report.accuracy import write_accuracy
 from ..report.page import percent
 

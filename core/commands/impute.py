@@ -1,9 +1,9 @@
 import numpy as np
 
 from ..feedback import Feedback
+from ..gaps.imputation import impute
 from ..jobs.impute import Impute
 from ..jobs.options import Result
-from ..series.imputation import impute
 from ..series.reading import read_season
 from ..series.table import write_series
 

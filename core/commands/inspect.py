@@ -1,3 +1,4 @@
+from ..explore.inspection import Inspection
 from ..feedback import Feedback
 from ..files.outputs import write_parcels
 from ..jobs.inspect import Inspect
@@ -5,7 +6,6 @@ from ..jobs.options import Result
 from ..report.curves import Crops
 from ..report.inspection import outlier_style, write_inspection
 from ..series.grid import with_variables
-from ..series.inspection import Inspection
 from ..series.reading import read_with_parcels
 
 

@@ -8,6 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from ..crops.labels import read_labels
+from ..crops.legends import Meaning, meanings
+from ..crops.mapstyle import declared_style
 from ..errors import listing
 from ..feedback import Feedback
 from ..files.cells import find_column
@@ -15,10 +18,7 @@ from ..files.outputs import write_parcels
 from ..files.parcels import Parcels, read_parcels, reproject
 from ..jobs import parcels as declared
 from ..jobs.options import Result
-from ..learn.classes import crop_name
-from ..learn.labels import read_labels
-from ..learn.legends import Meaning, meanings
-from ..learn.mapstyle import declared_style
+from ..terms.crops import crop_name
 
 if TYPE_CHECKING:
     from ..imagery.rasters import Grid

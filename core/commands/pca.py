@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 
+from ..explore.components import Components
+from ..explore.profiles import Profiles
 from ..feedback import Feedback
 from ..files.outputs import write_parcels
 from ..jobs.options import Result
 from ..jobs.pca import Pca
 from ..report.components import component_style, write_components
 from ..report.curves import Crops
-from ..series.components import Components
 from ..series.grid import widespread, with_variables
-from ..series.profiles import Profiles
 from ..series.reading import read_with_parcels
 
 

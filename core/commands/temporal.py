@@ -7,20 +7,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError
+from ..explore.phenology import COUNTS, DATES, MEASURES, phenology
+from ..explore.summaries import period_means, periods, summaries
 from ..feedback import Feedback
 from ..files.outputs import write_parcels
-from ..files.parcels import ID
 from ..files.paths import check_columns
 from ..jobs.options import Result
 from ..jobs.temporal import Temporal
 from ..series.coverage import Coverage
 from ..series.curves import Days, Mask
 from ..series.grid import as_cube, days_of, obtainable, with_variables
-from ..series.phenology import COUNTS, DATES, MEASURES, phenology
 from ..series.reading import read_with_parcels
 from ..series.screening import screened
-from ..series.summaries import period_means, periods, summaries
 from ..series.table import Series
+from ..terms.fields import ID
 from ..threads import threads
 
 Fields = dict[str, Any]

@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..crops.labels import Labels, read_reference
+from ..crops.mapstyle import crop_style
+from ..crops.metrics import Confusion
 from ..feedback import Feedback
 from ..files.cells import id_keys
 from ..files.outputs import write_parcels
@@ -12,22 +15,19 @@ from ..jobs.options import Layer, Result
 from ..jobs.train import Train
 from ..learn import fingerprints
 from ..learn.evidence import evidence
-from ..learn.examples import choose, groups_of, large_enough, merged
-from ..learn.features import Features, local_inputs
-from ..learn.fitting import NETWORKS, Fitted, auto_priors, fit_methods, fit_networks, require_torch
 from ..learn.inputs import Inputs, to_grid
-from ..learn.labels import Labels, read_reference
-from ..learn.mapstyle import crop_style
-from ..learn.methods import Lesson
-from ..learn.metrics import Confusion
 from ..learn.model import load_model, save_model
 from ..learn.predict import Scores, assess
-from ..learn.transfer import ENOUGH
-from ..learn.validation import assign_folds
 from ..report.training import write_training
 from ..series.reading import read_series
 from ..series.season import in_season
 from ..series.table import Series, variable_of
+from ..train.examples import choose, groups_of, large_enough, merged
+from ..train.features import Features, local_inputs
+from ..train.fitting import NETWORKS, Fitted, auto_priors, fit_methods, fit_networks, require_torch
+from ..train.methods import Lesson
+from ..train.transfer import ENOUGH
+from ..train.validation import assign_folds
 
 _MOST_UNLABELLED = 4000
 

@@ -9,11 +9,12 @@ import pyarrow as pa
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.outputs import write_parcels
-from ..files.parcels import ID, read_parcels
+from ..files.parcels import read_parcels
 from ..files.paths import check_columns
 from ..imagery.rasters import Band, open_bands
 from ..jobs.options import Result
 from ..jobs.zonal import Zonal
+from ..terms.fields import ID
 from ..zonal.rasters import band_names, measure_file
 from ..zonal.statistics import COUNTS, parse_statistics
 from ..zonal.workers import run_tasks

@@ -5,13 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..errors import ParcelCropError
-from ..jobs.options import Layer
-from .styles import field
-
-STYLES = "layer_styles"
-COPY_KEY = "parcelcrop_row"
-"""The key of a copy that QGIS made of a selection: it is not one of the user's fields."""
+from ..terms.expressions import field
 
 _STYLE_TABLE = """
 CREATE TABLE IF NOT EXISTS layer_styles (
@@ -23,36 +17,6 @@ CREATE TABLE IF NOT EXISTS layer_styles (
 INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
     VALUES ('layer_styles', 'attributes', 'layer_styles', 0);
 """
-
-
-def layers(path: Path) -> dict[str, bool]:
-    """Each layer's name, and whether it has geometry. Empty where there is no file yet."""
-    if not path.exists() or not path.stat().st_size:
-        return {}
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            rows = database.execute(
-                "SELECT table_name, data_type = 'features' FROM gpkg_contents "
-                "WHERE data_type IN ('features', 'attributes') ORDER BY rowid"
-            ).fetchall()
-    except sqlite3.Error as error:
-        raise ParcelCropError(
-            f"{path} cannot be opened as a GeoPackage ({error}): choose another file."
-        ) from None
-    return {name: bool(spatial) for name, spatial in rows if name != STYLES}
-
-
-def companion(output: Layer, key: str) -> Layer:
-    """Where a table that belongs to a layer is kept: in its GeoPackage, or in one beside it."""
-    if output.suffix == ".gpkg":
-        return Layer(output.path, f"{output.title}_{key}")
-    return Layer(output.path.with_name(f"{output.path.stem}_{key}.gpkg"))
-
-
-def likely(layer: Layer, found: dict[str, bool], spatial: bool) -> list[str]:
-    """Which of a file's layers a path without a layer name means: one, unless it is ambiguous."""
-    fitting = [name for name in found if found[name] == spatial] or list(found)
-    return [name for name in fitting if name == layer.path.stem] or fitting
 
 
 @contextmanager

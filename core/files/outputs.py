@@ -14,10 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import ParcelCropError
+from ..jobs import records
 from ..jobs.options import Layer
+from ..terms.fields import ID
+from ..terms.formats import DRIVERS, GEOMETRY_ONLY
 from . import geopackage
-from .parcels import ID, Parcels
-from .paths import DRIVERS, GEOMETRY_ONLY, check_columns, replacing, scratch_beside
+from .parcels import Parcels
+from .paths import check_columns, replacing, scratch_beside
 from .tables import Features
 
 Rows: TypeAlias = pd.DataFrame | pa.Table | pa.RecordBatchReader
@@ -48,7 +51,7 @@ def write_parcels(
 
     `new_fields` has a row per parcel, in order; NaN is written as NULL. An input field that has
     the name of a new one is kept as `<name>_in`, unless it is listed in `replace`.
-    `style` is QML. Each of `tables` goes to `geopackage.companion(output, key)`.
+    `style` is QML. Each of `tables` goes to `records.companion(output, key)`.
     `metadata` is stored with a GeoPackage layer.
     """
     table = _merge(parcels, _reader(new_fields).read_all(), replace)
@@ -61,7 +64,7 @@ def write_parcels(
         elif style and features and output.suffix not in (".csv", ".xlsx"):
             path.with_suffix(".qml").write_text(style, encoding="utf-8")
         for key, rows in (tables or {}).items():
-            beside = geopackage.companion(output, key)
+            beside = records.companion(output, key)
             _write(_reader(rows), path.with_name(beside.path.name), beside.title)
     return address(output, spatial=parcels.has_geometry)
 
@@ -70,7 +73,7 @@ def address(output: Layer, spatial: bool = False) -> str:
     """A written layer as QGIS opens it: the bare path where that cannot mean another layer."""
     if output.suffix != ".gpkg":
         return str(output.path)
-    found = geopackage.layers(output.path)
+    found = records.layers(output.path)
     rivals = [name for name in found if name != output.title and (found[name] or not spatial)]
     return str(Layer(output.path, output.title) if rivals or output.name else output)
 

@@ -15,13 +15,13 @@ from pyproj.exceptions import ProjError
 
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
+from ..terms.fields import ID
 from . import cells
 from .tables import SPREADSHEETS, Area, Features, check_count, read_features, required_column
 
 Shapes = NDArray[np.object_]
 """Shapely geometries; None where a parcel has none."""
 
-ID = "parcel_id"
 LON_LAT = "EPSG:4326"
 MOST_PARCELS = 20_000_000
 MOST_VERTICES = 2_000_000

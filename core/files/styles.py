@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
 
-ROOT_KEY = "r"  # marks a style as ours
-RULE_PREFIX = "r-"  # starts the key of each rule that we wrote
+from ..terms.expressions import ROOT_KEY, RULE_PREFIX
 
 
 @dataclass(frozen=True)
@@ -23,18 +22,6 @@ class Rule:
     width: float = 0.15  # of the outline, in millimetres
     hatch: str | None = None
     fill_by: str | None = None
-
-
-def field(name: str) -> str:
-    """A field's or a table's name, for an expression or for SQL."""
-    return '"' + name.replace('"', '""') + '"'
-
-
-def literal(value: object) -> str:
-    """A user's value for an expression, where it stays a value whatever it holds."""
-    if isinstance(value, int | float):
-        return str(value)
-    return "'" + str(value).replace("\\", "\\\\").replace("'", "''") + "'"
 
 
 def hex_colour(parts: Sequence[float]) -> str:

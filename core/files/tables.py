@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ..errors import ParcelCropError, listing
+from ..jobs import records
 from ..jobs.options import Layer
-from . import cells, geopackage
+from ..terms.fields import COPY_KEY
+from . import cells
 
 SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
 READ_WHOLE = 200_000  # features up to which a layer is read whole even if only a part is wanted
@@ -73,10 +75,10 @@ def locate(layer: Layer, spatial: bool = True) -> Layer:
     found = {
         str(name): kind is not None
         for name, kind in pyogrio.list_layers(layer.path)
-        if name != geopackage.STYLES
+        if name != records.STYLES
     }
     if layer.name is None:
-        names = geopackage.likely(layer, found, spatial)
+        names = records.likely(layer, found, spatial)
     else:
         names = [name for name in found if name.lower() == layer.name.lower()]
     if len(names) != 1:
@@ -147,7 +149,7 @@ def _ogr(layer: Layer, spatial: bool, within: Area | None, most: float) -> Featu
             "a Shapefile with all of its files, or another format that QGIS opens."
         ) from None
     name = meta["geometry_name"] or "wkb_geometry"
-    unseen = [geopackage.COPY_KEY] * (geopackage.COPY_KEY in table.column_names)
+    unseen = [COPY_KEY] * (COPY_KEY in table.column_names)
     if not spatial or meta["geometry_type"] is None:
         return Features(table.drop_columns(unseen))
     places = None

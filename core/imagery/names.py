@@ -4,7 +4,7 @@ import datetime
 import re
 from functools import lru_cache
 
-from ..jobs.imagery import INDICES
+from ..terms.indices import INDICES
 
 BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B10", "B11", "B12")
 SCL, CLM = "SCL", "CLM"

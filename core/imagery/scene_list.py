@@ -10,7 +10,7 @@ from ..errors import ParcelCropError
 from ..files import cells
 from ..files.tables import read_table, required_column
 from ..jobs import options
-from ..jobs.imagery import INDICES
+from ..terms.indices import INDICES
 from . import names
 from .layers import DAMAGED, Finder, Layer
 from .layouts import Product

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ParcelCropError
-from ..jobs.imagery import INDICES
+from ..terms.indices import INDICES
 from .names import BANDS, spectral_band
 
 MAX_FORMULA = 500  # characters

@@ -4,19 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..terms.indices import INDICES
 from .options import Job, Kind, Layer, option
-
-INDICES = {
-    "NDVI": ("(B08 - B04) / (B08 + B04)", 1.0),
-    "GRVI": ("(B03 - B04) / (B03 + B04)", 1.0),
-    "NDWI_GREEN": ("(B03 - B08) / (B03 + B08)", 1.0),
-    "NDWI_SWIR": ("(B08 - B11) / (B08 + B11)", 1.0),
-    "EVI": ("2.5 * (B08 - B04) / (B08 + 6 * B04 - 7.5 * B02 + 1)", 2.0),
-    "SAVI": ("1.5 * (B08 - B04) / (B08 + B04 + 0.5)", 1.5),
-    "NDRE": ("(B08 - B05) / (B08 + B05)", 1.0),
-    "BSI": ("(B11 + B04 - B08 - B02) / (B11 + B04 + B08 + B02)", 1.0),
-}
-"""Each index as a ratio of reflectances, and the size that it cannot pass in either sign."""
 
 VARIABLES_HELP = (
     "Bands (B02 to B12, B8A) and indices, with commas between them. "

@@ -1,1 +1,1 @@
-"""Crop classifiers: training, prediction and accuracy."""
+"""The model file, and prediction with it."""

@@ -10,21 +10,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..crops.corrections import FIELD, earlier_corrections, recorded_season
+from ..crops.labels import Labels
+from ..crops.legends import spelling
+from ..crops.mapstyle import class_names, crop_style
 from ..errors import listing
 from ..feedback import Feedback
 from ..files.cells import find_column
 from ..files.outputs import Rows, write_parcels
 from ..files.parcels import Parcels
-from ..files.records import SERIES_KEY
 from ..jobs.options import Layer
 from ..series.season import harvest_year
 from ..series.table import Series
-from .classes import STATUSES, Label
-from .corrections import FIELD, SEASON_KEY, earlier_corrections, recorded_season
+from ..terms.crops import Label
+from ..terms.fields import SEASON_KEY, SERIES_KEY
+from ..terms.statuses import STATUSES
 from .fingerprints import held_out_classes, positions
-from .labels import Labels
-from .legends import spelling
-from .mapstyle import class_names, crop_style
 from .model import Model
 from .predict import assess
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ..series.season import LONGEST_GAP
-from ..series.table import LEAST_PIXELS, UNSEEN, Series
+from ..series.table import LEAST_PIXELS, Series
+from ..terms.statuses import UNSEEN
 from .inputs import Inputs, to_grid
 
 MIN_PERIODS = 4  # periods of the grid with a cloud-free observation

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..series import likeness
+from ..series import similarity
 
 PROTOTYPES = 128
 SAMPLE = 4000  # training parcels from which the usual distance is measured
@@ -63,5 +63,5 @@ class Familiarity:
 
 
 def _distances(points: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
-    squares = (points**2).sum(axis=1)[:, None] + likeness.distances(points, prototypes)
+    squares = (points**2).sum(axis=1)[:, None] + similarity.distances(points, prototypes)
     return np.sqrt(np.maximum(squares, 0))

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import ParcelCropError, listing
-from ..jobs.imagery import INDICES
+from ..series.atmosphere import clear_rows
 from ..series.table import Series
-from .atmosphere import clear_rows
+from ..terms.indices import INDICES
 
 #: Indices that are computed from their bands, (first - second) / (first + second).
 INDEX_BANDS = {

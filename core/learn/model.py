@@ -16,7 +16,7 @@ import numpy as np
 
 from ..errors import ParcelCropError
 from ..files.paths import replacing
-from .classes import Label
+from ..terms.crops import Label
 from .familiarity import Familiarity
 from .inputs import Inputs
 from .runtime import Session

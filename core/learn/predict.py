@@ -9,7 +9,7 @@ import pandas as pd
 from ..constants import CORES
 from ..feedback import Feedback
 from ..series.table import Series
-from .classes import Label
+from ..terms.crops import Label
 from .evidence import evidence
 from .inputs import Gridder, Inputs
 from .model import Model, calibrate

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..learn.classes import STATUSES
-from ..learn.evaluation import Evaluation
-from ..learn.mapstyle import class_names
-from ..learn.metrics import Confusion, wilson_interval
+from ..crops.evaluation import Evaluation
+from ..crops.mapstyle import class_names
+from ..crops.metrics import Confusion, wilson_interval
+from ..terms.statuses import STATUSES
 from .page import SHADES, Page, percent
 
 _MOST_WRITTEN = 25  # classes past which the cells of a matrix are too small for their numbers

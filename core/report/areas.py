@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..learn.classes import STATUSES
+from ..crops.mapstyle import class_names, colours
 from ..learn.cropmap import CORRECTED
-from ..learn.mapstyle import class_names, colours
+from ..terms.statuses import STATUSES
 from .page import Page, percent
 
 _COLUMNS = {"ok": "Reliable", CORRECTED: "Set by you", "uncertain": "Uncertain"}

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..check.verdicts import Verdicts
+from ..crops.mapstyle import class_names
 from ..files.parcels import Parcels
-from ..learn.checking import Verdicts
-from ..learn.classes import VERDICTS
-from ..learn.mapstyle import class_names
+from ..terms.statuses import VERDICTS
 from .page import Page, percent
 
 MOST_VISITS = 100

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..explore.clusters import Clusters, purity
+from ..explore.profiles import Profiles
 from ..files.styles import Rule, qml
-from ..series.clusters import Clusters, purity
-from ..series.profiles import Profiles
 from .curves import MONTHS, MOST_CURVES, SPREAD_TEXT, UNSEEN, Crops, add_groups, spread
 from .page import BAD, GOOD, Page, Trace, colour, percent
 

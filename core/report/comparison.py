@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..gaps.comparison import Comparison
 from ..jobs.impute import METHODS
-from ..series.comparison import Comparison
 from ..series.curves import Brackets
 from .curves import BELOW, MONTHS, Dates, line
 from .page import BAD, Page, colour

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..explore.components import Components
+from ..explore.profiles import Profiles
 from ..files.styles import Rule, qml
-from ..series.components import Components
 from ..series.curves import Curves
-from ..series.likeness import sample
-from ..series.profiles import Profiles
+from ..series.similarity import sample
 from .curves import MONTHS, MOST_CURVES, UNSEEN, Crops, line
 from .page import GOOD, MUTED, Page, colour, percent
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..crops.labels import read_labels
+from ..crops.mapstyle import class_names, colours
 from ..files.parcels import Parcels
 from ..files.styles import Rule
-from ..learn.labels import read_labels
-from ..learn.mapstyle import class_names, colours
 from ..series.curves import Curves
-from ..series.likeness import sample
+from ..series.similarity import sample
 from .page import Page, Trace
 
 Dates = NDArray[np.datetime64]

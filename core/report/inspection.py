@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..explore.diagnosis import FEWEST_PEERS
+from ..explore.inspection import Inspection
 from ..files.styles import Rule, qml
 from ..imagery.variables import variable
-from ..learn.classes import STATUSES
-from ..series.diagnosis import FEWEST_PEERS
-from ..series.inspection import Inspection
-from ..series.likeness import sample
 from ..series.season import harvest_year
+from ..series.similarity import sample
+from ..terms.statuses import STATUSES
 from .curves import MONTHS, SPREAD_TEXT, UNSEEN, Crops, add_groups, spread
 from .page import BAD, GOOD, Page, Trace, percent
 

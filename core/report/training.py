@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..learn.examples import Examples
-from ..learn.fitting import Fitted
-from ..learn.metrics import Confusion
+from ..crops.metrics import Confusion
+from ..train.examples import Examples
+from ..train.fitting import Fitted
 from .accuracy import crop_sections, overall_table
 from .page import Page, percent
 

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files import cells
-from ..files.parcels import ID, Parcels, read_parcels
+from ..files.parcels import Parcels, read_parcels
 from ..files.tables import SPREADSHEETS, read_table, required_column
 from ..jobs.options import Layer
 from ..jobs.shared import OptionalParcelOptions, ParcelOptions, SeriesOptions
+from ..terms.fields import ID
+from ..terms.statuses import UNSEEN
 from .season import in_season
-from .table import UNSEEN, Series, parcel_facts, variable_of
+from .table import Series, parcel_facts, variable_of
 from .units import is_known, to_physical
 
 _OWN = ("date", "pixels", "filled", "status", "parcel_lon", "parcel_lat", "narrow")

@@ -15,8 +15,9 @@ from ..constants import METRES_A_DEGREE
 from ..errors import ParcelCropError, listing
 from ..files.cells import id_keys, plain
 from ..files.outputs import write_table
-from ..files.parcels import ID, Parcels
+from ..files.parcels import Parcels
 from ..jobs.options import Layer
+from ..terms.fields import ID
 
 STATISTIC = (
     r"count|nodata|sum|min|max|range|mean|std|median|iqr|majority|minority|unique|se"
@@ -25,8 +26,6 @@ STATISTIC = (
 LEAST_PIXELS = 3
 """A parcel with fewer is too small to classify."""
 
-UNSEEN = ("too_small", "too_cloudy", "no_imagery", "bad_geometry")
-"""The statuses that say why a parcel has no observation."""
 
 CENTRAL = ("median", None, "mean")
 _METRES_APART = 10

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from ..errors import ParcelCropError
 from ..imagery.names import BANDS
-from ..jobs.imagery import INDICES
 from ..jobs.options import Layer
+from ..terms.indices import INDICES
 from ..zonal.statistics import COUNTS
 from .table import CENTRAL, variable_of
 

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyogrio
 import pytest
 from parcelcrop import ParcelCropError
-from parcelcrop.core.files import geopackage, outputs
+from parcelcrop.core.files import outputs
 from parcelcrop.core.files.outputs import write_parcels, write_table
 from parcelcrop.core.files.parcels import read_parcels
+from parcelcrop.core.jobs import records
 from parcelcrop.core.jobs.options import Layer
 from shapely import box
 
@@ -157,4 +158,4 @@ def test_a_full_disk_leaves_the_earlier_output(layer, tmp_path, monkeypatch, suf
 def test_another_kind_of_file_is_not_taken_for_a_geopackage(tmp_path):
     (tmp_path / "notes.gpkg").write_text("my notes, which are not a database at all" * 9)
     with pytest.raises(ParcelCropError, match="cannot be opened as a GeoPackage"):
-        geopackage.layers(tmp_path / "notes.gpkg")
+        records.layers(tmp_path / "notes.gpkg")

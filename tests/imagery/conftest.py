@@ -16,9 +16,10 @@ import shapely
 from affine import Affine
 from parcelcrop.core import api
 from parcelcrop.core.feedback import Feedback
-from parcelcrop.core.imagery import catalog, clouds, transfer
+from parcelcrop.core.imagery import catalog, clouds
 from parcelcrop.core.imagery.rasters import Reader
 from parcelcrop.core.jobs.imagery import SceneOptions
+from parcelcrop.core.remote import connection
 from rasterio.windows import Window
 
 WEST, NORTH = 500_000, 4_900_000
@@ -208,7 +209,7 @@ def server(monkeypatch):
         return resolve(host, port, *others, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_local)
-    monkeypatch.setattr(transfer, "WAITS", (0, 0, 0))
+    monkeypatch.setattr(connection, "WAITS", (0, 0, 0))
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "PC_SDK_SAS_URL"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)

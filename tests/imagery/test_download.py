@@ -13,8 +13,8 @@ import pytest
 import rasterio
 import shapely
 from parcelcrop.core.errors import ParcelCropError
-from parcelcrop.core.imagery import bucket, transfer
-from parcelcrop.core.imagery.access import sign_s3
+from parcelcrop.core.remote import bucket, connection
+from parcelcrop.core.remote.credentials import sign_s3
 from pytest import approx
 
 RED = np.random.default_rng(0).integers(200, 700, (240, 240))
@@ -162,7 +162,7 @@ def test_the_wait_that_a_server_asks_for_is_kept(server):
     replies, server.retry_after = iter([429, {}]), 1
     server.routes["/"] = lambda request: next(replies)
     start = time.monotonic()
-    assert transfer.Client(server.url).json(server.url) == {}
+    assert connection.Client(server.url).json(server.url) == {}
     assert time.monotonic() - start >= 0.95
 
 

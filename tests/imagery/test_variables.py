@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop.core.errors import ParcelCropError
-from parcelcrop.core.imagery import layouts, names, stac
+from parcelcrop.core.imagery import layouts, names
 from parcelcrop.core.imagery.variables import parse_variables, variable
+from parcelcrop.core.remote import stac
 from pytest import approx
 
 PIXEL = {"B02": 0.04, "B03": 0.08, "B04": 0.05, "B05": 0.1, "B08": 0.4, "B11": 0.2}

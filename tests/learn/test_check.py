@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from parcelcrop.core.check.judging import judge
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
-from parcelcrop.core.learn.classes import GROUP_OF
-from parcelcrop.core.learn.judging import judge
+from parcelcrop.core.terms.crops import GROUP_OF
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import parcelcrop
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from parcelcrop.core.crops.metrics import Confusion
 from parcelcrop.core.errors import ParcelCropError
-from parcelcrop.core.learn.metrics import Confusion
 from sklearn import metrics
 
 

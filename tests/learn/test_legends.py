@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
+from parcelcrop.core.crops.labels import Labels
+from parcelcrop.core.crops.legends import FOLDER, meanings
+from parcelcrop.core.crops.mapstyle import colours
 from parcelcrop.core.errors import ParcelCropError
-from parcelcrop.core.learn.classes import CLASSES, CROPS, GROUP_OF, GROUPS
-from parcelcrop.core.learn.labels import Labels
-from parcelcrop.core.learn.legends import FOLDER, meanings
-from parcelcrop.core.learn.mapstyle import colours
+from parcelcrop.core.terms.crops import CLASSES, CROPS, GROUP_OF, GROUPS
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.jobs.train import METHODS as OFFERED
-from parcelcrop.core.learn import fitting
-from parcelcrop.core.learn.methods import METHODS, Head, Lesson
 from parcelcrop.core.learn.model import load_model
-from parcelcrop.core.learn.transfer import adopt
-from parcelcrop.core.learn.validation import assign_folds, blend_weights, ok_threshold
+from parcelcrop.core.train import fitting
+from parcelcrop.core.train.methods import METHODS, Head, Lesson
+from parcelcrop.core.train.transfer import adopt
+from parcelcrop.core.train.validation import assign_folds, blend_weights, ok_threshold
 from scipy.special import softmax
 
 

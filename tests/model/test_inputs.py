@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.learn import inputs as module
-from parcelcrop.core.learn.atmosphere import PATH_AND_TRANSMISSION
 from parcelcrop.core.learn.inputs import Inputs, resample, to_grid
+from parcelcrop.core.series.atmosphere import PATH_AND_TRANSMISSION
 
 DATES = pd.date_range("2021-02-01", "2021-10-30", freq="9D")
 GRID = Inputs(("B02", "B04", "B08", "NDVI"), 150, 27)

@@ -10,9 +10,9 @@ import pytest
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.learn import model as module
 from parcelcrop.core.learn import runtime
-from parcelcrop.core.learn.classes import CLASSES
 from parcelcrop.core.learn.familiarity import Familiarity
 from parcelcrop.core.learn.model import PRETRAINED, load_model, save_model
+from parcelcrop.core.terms.crops import CLASSES
 
 
 def test_the_pretrained_model_is_small_and_knows_every_class(pretrained):

@@ -8,8 +8,8 @@ from parcelcrop.core.learn.model import Model, load_model, save_model
 from parcelcrop.core.learn.predict import assess
 
 torch = pytest.importorskip("torch")
-from parcelcrop.core.learn.network import Network, stored_weights, to_onnx  # noqa: E402
-from parcelcrop.core.learn.training import fit_network  # noqa: E402
+from parcelcrop.core.train.torch.network import Network, stored_weights, to_onnx  # noqa: E402
+from parcelcrop.core.train.torch.training import fit_network  # noqa: E402
 from parcelcrop.models import lessons, recipe, sources  # noqa: E402
 
 DATES_2021 = pd.date_range("2021-01-10", "2021-11-20", periods=24).normalize()

@@ -38,7 +38,7 @@ def test_the_engine_imports_no_qt_and_only_what_is_declared():
 
 def test_the_qgis_side_imports_only_qgis_and_the_standard_library():
     assert set(imports(*QGIS_SIDE)) - {"processing"} == {"qgis"}  # QGIS's own Processing
-    assert imports("processing/engine", "core/jobs") == {}
+    assert imports("processing/engine", "core/jobs", "core/terms") == {}
 
 
 @pytest.mark.parametrize(("inner", "outer"), [("core", "processing|ui|i18n"), ("processing", "ui")])
@@ -48,11 +48,12 @@ def test_imports_point_one_way(inner, outer):
 
 
 def test_a_folder_of_the_engine_imports_only_those_before_it():
-    order = ["jobs", "files", "imagery", "zonal", "series", "learn", "report", "commands"]
+    order = ["terms", "jobs", "files", "imagery", "remote", "zonal", "series", "gaps", "explore"]
+    order += ["crops", "learn", "train", "check", "report", "commands"]
     assert {path.parent.name for path in ROOT.glob("core/*/__init__.py")} == set(order)
     for place, folder in enumerate(order):
-        for path in (ROOT / "core" / folder).glob("*.py"):
-            used = re.findall(r"from \.\.(\w+)", path.read_text(encoding="utf-8"))
+        for path in (ROOT / "core" / folder).rglob("*.py"):
+            used = re.findall(r"from \.{2,}(\w+)", path.read_text(encoding="utf-8"))
             assert not set(used) & set(order[place + 1 :]), path
 
 
@@ -66,6 +67,7 @@ def test_what_qgis_takes_from_the_engine_loads_without_any_package(tmp_path):
     )
     lines = re.findall(r"^\s*from \.+(core\S* import (?:\([^)]*\)|.*))", text, re.MULTILINE)
     assert len(lines) > 5
+    assert all(re.match(r"core(\.(terms|jobs|errors|feedback)\b| import jobs)", n) for n in lines)
     script = "".join(f"from parcelcrop.{line}\n" for line in lines)
     script += "from parcelcrop.core import jobs; list(map(jobs.declaration, jobs.names()))"
     subprocess.run([sys.executable, "-S", "-E", "-c", script], cwd=tmp_path, check=True)

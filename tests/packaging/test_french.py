@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 from parcelcrop import i18n
 from parcelcrop.core import jobs
-from parcelcrop.core.learn import mapstyle
-from parcelcrop.core.learn.classes import CLASSES, CROPS, STATUSES, VERDICTS
-from parcelcrop.core.learn.reasons import REASONS
+from parcelcrop.core.crops import mapstyle
+from parcelcrop.core.terms.crops import CLASSES, CROPS
+from parcelcrop.core.terms.reasons import REASONS
+from parcelcrop.core.terms.statuses import STATUSES, VERDICTS
 
 ROOT = Path(__file__).resolve().parents[2]
 FRENCH = json.loads((ROOT / "i18n" / "fr.json").read_bytes())

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from parcelcrop.core.learn.reasons import REASONS
+from parcelcrop.core.terms.reasons import REASONS
 from parcelcrop.i18n import set_language, tr
 from qgis.core import QgsApplication, QgsFeature, QgsVectorLayer
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import shapely
 from parcelcrop import ParcelCropError, cluster, inspect, pca
+from parcelcrop.core.explore.clusters import Clusters
+from parcelcrop.core.explore.diagnosis import suspect_dates
 from parcelcrop.core.feedback import Feedback
-from parcelcrop.core.series.clusters import Clusters
-from parcelcrop.core.series.diagnosis import suspect_dates
 from sklearn.metrics import adjusted_rand_score
 
 NAN = np.nan

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.gaps import blend, filling, network
+from parcelcrop.core.gaps.hiding import cloudy_runs
+from parcelcrop.core.gaps.mixture import Mixture
 from parcelcrop.core.jobs.impute import METHODS, FillingOptions
 from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.jobs.shared import SeasonOptions
-from parcelcrop.core.series import blend, curves, filling, network
+from parcelcrop.core.series import curves
 from parcelcrop.core.series.grid import as_cube, days_of, with_variables
-from parcelcrop.core.series.hiding import cloudy_runs
-from parcelcrop.core.series.mixture import Mixture
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
 from sklearn.impute import KNNImputer

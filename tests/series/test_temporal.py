@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop import ParcelCropError, impute, temporal
 from parcelcrop.core.commands import temporal as command
+from parcelcrop.core.explore.phenology import phenology
 from parcelcrop.core.jobs.temporal import PhenologyOptions
-from parcelcrop.core.series.phenology import phenology
 
 NAN = np.nan
 DAYS = np.arange(0, 361, 5)

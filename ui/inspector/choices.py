@@ -3,7 +3,7 @@
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QMenu, QProgressBar, QPushButton, QWidget
 
-from ...core.learn.classes import CROPS, Label
+from ...core.terms.crops import CROPS, Label
 from ...i18n import tr
 from ..labels import plain_label
 from .cropmap import USER, CropMap, Parcel

@@ -19,10 +19,10 @@ from qgis.core import (
 )
 
 from ...core.errors import ParcelCropError
-from ...core.files import records
-from ...core.files.styles import literal
+from ...core.jobs import records
 from ...core.jobs.options import Layer
-from ...core.learn.classes import CLASSES, CROPS, Label
+from ...core.terms.crops import CLASSES, CROPS, Label
+from ...core.terms.expressions import literal
 from ...i18n import tr
 from ...processing.sources import stored_in
 

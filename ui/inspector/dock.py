@@ -10,7 +10,7 @@ from qgis.gui import QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 
 from ...core.errors import ParcelCropError
-from ...core.learn.classes import Label
+from ...core.terms.crops import Label
 from ...i18n import tr
 from .cropmap import USER, CropMap, Parcel, is_crop_map, is_given
 from .neighbours import Neighbours

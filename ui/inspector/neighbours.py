@@ -11,8 +11,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ...core.files.styles import field, literal
-from ...core.learn.classes import Label
+from ...core.terms.crops import Label
+from ...core.terms.expressions import field, literal
 from .cropmap import USER, CropMap, Parcel
 
 ENOUGH = 30

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import ParcelCropError
-from ...core.files import geopackage
-from ...core.files.styles import field
+from ...core.jobs import records
 from ...core.jobs.options import Layer
+from ...core.terms.expressions import field
 from ...i18n import tr
 from .curves import Curve
 
@@ -36,8 +36,8 @@ class SeriesTable:
                     "The series of this map is no longer at {path}. Choose it under Sources."
                 ).format(path=source.path)
             )
-        found = geopackage.layers(source.path) if source.suffix == ".gpkg" else {}
-        names = [source.name] if source.name else geopackage.likely(source, found, False)
+        found = records.layers(source.path) if source.suffix == ".gpkg" else {}
+        names = [source.name] if source.name else records.likely(source, found, False)
         if found and (len(names) > 1 or names[0] not in found):
             raise ParcelCropError(
                 tr(

@@ -4,8 +4,9 @@ import re
 
 from qgis.PyQt.QtCore import QLocale
 
-from ...core.learn.classes import CROPS, STATUSES, VERDICTS, Label, Term
-from ...core.learn.reasons import REASONS
+from ...core.terms.crops import CROPS, Label, Term
+from ...core.terms.reasons import REASONS
+from ...core.terms.statuses import STATUSES, VERDICTS
 from ...i18n import tr
 from .cropmap import CropMap, Parcel
 

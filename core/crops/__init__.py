@@ -1,0 +1,1 @@
+"""Crop labels and legends, the crop map and its style, accuracy and totals."""

@@ -1,0 +1,127 @@
+"""A field of crop labels, of any type."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import ParcelCropError, listing
+from ..files.parcels import Parcels
+from ..terms.crops import Label
+from ..terms.fields import ID
+from .legends import spelling
+
+MOST_LABELS = 1000
+_MOST_LONERS = 25  # labels, each of a single parcel, that could still be crops
+TRAINING_PIXELS = 10  # a smaller parcel shows too much of its neighbours to be learnt from
+FEWEST_PARCELS = 2  # of a class: one to learn it from while the other tests it
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The distinct labels, sorted and in their own type, and each parcel's: -1 if it has none."""
+
+    values: list[Label]
+    number: np.ndarray
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Labels":
+        """Blank text is no label. Spellings that differ by case or outer spaces are one label."""
+        number, distinct = pd.factorize(column)
+        found = cls(distinct.tolist(), number)
+        if all(isinstance(value, int | float) for value in found.values):
+            return found.renamed(found.values)
+        texts = [spelling(value) for value in found.values]
+        usual = {texts[n].casefold(): texts[n] for n in np.argsort(found.counts, kind="stable")}
+        return found.renamed([usual[text.casefold()] or None for text in texts])
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.number[self.number >= 0], minlength=len(self.values))
+
+    def renamed(self, names: Sequence[Label | None]) -> "Labels":
+        """With each label replaced by its entry in `names`: equal ones merge, None is dropped."""
+        if any(isinstance(name, str) for name in names):
+            names = [None if name is None else spelling(name) for name in names]
+        values = sorted({name for name in names if name is not None})
+        place = {value: n for n, value in enumerate(values)}
+        lookup = np.array([-1 if name is None else place[name] for name in names] + [-1])
+        return Labels(values, lookup[self.number])
+
+    def keeping(self, kept: np.ndarray) -> "Labels":
+        """Without the labels for which `kept` is false."""
+        return self.renamed(
+            [v if keep else None for v, keep in zip(self.values, kept, strict=True)]
+        )
+
+    def spread(self, facts: Sequence[object] | np.ndarray, unlabelled: object = None) -> np.ndarray:
+        """For each parcel, the entry of `facts` that goes with its label."""
+        return np.array([*facts, unlabelled])[self.number]
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        """Those of some parcels, without the labels that none of them has."""
+        part = Labels(self.values, self.number[rows])
+        return part.keeping(part.counts > 0)
+
+    def column(self) -> pd.Series:
+        """The labels as a field in their own type, which a missing value does not change."""
+        return pd.Series(pd.array(self.values or [""]).take(self.number, allow_fill=True))
+
+
+def read_labels(parcels: Parcels, field: str) -> Labels:
+    """The labels in a field, which must hold some, and not be an id or a measurement."""
+    column = parcels.field(field)
+    try:
+        labels = Labels.of(column)
+    except TypeError:
+        raise ParcelCropError(
+            f"The field {column.name} holds lists or structures: choose a field of crop names "
+            "or codes."
+        ) from None
+    an_id = str(column.name).lower() in ("fid", ID) or len(labels.values) >= _MOST_LONERS
+    if an_id and labels.counts.max(initial=0) == 1:
+        raise ParcelCropError(
+            f"The field {column.name} has another value for every parcel "
+            f"({listing(labels.values, 3)}): choose the field that names the crop."
+        )
+    if len(labels.values) > MOST_LABELS:
+        raise ParcelCropError(
+            f"The field {column.name} holds {len(labels.values):,} different values "
+            f"({listing(labels.values, 3)}) and the limit is {MOST_LABELS:,}: choose the field "
+            "that names the crop."
+        )
+    return labels
+
+
+def read_reference(parcels: Parcels, field: str) -> Labels:
+    """Labels to learn from or to test, which cannot be what a model predicted."""
+    name = str(parcels.field(field).name)
+    if is_prediction(parcels, name):
+        names = [name.lower() for name in parcels.fields.column_names]
+        kept = " The layer's own crop field is now crop_in." * (
+            "crop_in" in names and not is_prediction(parcels, "crop_in")
+        )
+        raise ParcelCropError(
+            f"The field {name} of {parcels.source} is ParcelCrop's own prediction: choose the "
+            f"declared or observed crop, or your corrections in crop_user.{kept}"
+        )
+    labels = read_labels(parcels, name)
+    if not labels.values:
+        raise ParcelCropError(
+            f"The field {name} of {parcels.source} is empty for every parcel: choose the field "
+            "that names the crop."
+        )
+    return labels
+
+
+def is_prediction(parcels: Parcels, field: str) -> bool:
+    """Whether a field is a crop that ParcelCrop wrote, on this map or on one it was made from."""
+    names = [name.lower() for name in parcels.fields.column_names]
+    field = field.lower()
+    if "confidence" not in names or not {"status", "crop_2"} & set(names):
+        return False
+    if re.fullmatch(r"crop(_in)+", field):
+        return "".join(names[names.index(field) + 1 :][:1]).startswith("confidence_in")
+    return bool(re.fullmatch(r"crop|crop_(2|group|cv)(_in)*", field))

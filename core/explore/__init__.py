@@ -1,0 +1,1 @@
+"""Exploring a series: summaries, phenology, principal components, clusters and inspection."""

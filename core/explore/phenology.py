@@ -1,0 +1,160 @@
+"""When each parcel turned green, peaked and ripened, from the curve of a vegetation index.
+
+The curve is joined by straight lines, sampled daily and lightly smoothed. It is then cut into
+cycles at its deep lows. A date that the observations do not show is NaN.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jobs.temporal import PhenologyOptions
+from ..series.curves import Brackets, Curves, Days, Mask, linear
+from ..series.grid import interpolation
+from ..series.season import GROWING, LONGEST_GAP
+
+DATES = ("greenup", "peak", "senescence")
+COUNTS = ("season_days", "cycles", "bare_days")
+MEASURES = (*DATES, "peak_value", *COUNTS)
+
+FEWEST_OBSERVATIONS = 5
+LONGEST_AROUND_DATE = 62  # days between the observations around an event: two monthly composites
+SMOOTHING = 4  # days, the standard deviation of a Gaussian
+DEEP = 1 / 3  # of a curve's range; a dip that stays higher, as when rapeseed flowers, ends nothing
+LONGEST_DIP = 30  # days under the threshold, after which a crop may still be the same
+MAIN_CROP = (242, 348)  # days of season on which the main crop stands: 1 May to 15 August
+_EDGE = 10  # days from an end of the observations, within which a low may not be the true one
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class _Cycles:
+    """Cycles of the parcels' daily curves. Sides are before the peak, then after it."""
+
+    parcel: Positions
+    peak: Positions
+    ends: Positions  # [sides, cycles]: at a deep low, or else where the curve itself ends
+    lows: Curves  # [sides, cycles]: the least value between there and the peak
+
+    def take(self, chosen: Positions) -> "_Cycles":
+        return _Cycles(*(part[..., chosen] for part in vars(self).values()))
+
+
+def phenology(
+    values: Curves, observed: Mask, days: Days, window: tuple[int, int], options: PhenologyOptions
+) -> tuple[Mask, dict[str, NDArray[np.float64]]]:
+    """Which parcels were seen well enough, and their `MEASURES`, with dates as days of season.
+
+    `values` is [parcels, days] with NaN in the gaps, and `observed` is where it was not filled.
+    Only the days from the first to the last of `window` are looked at.
+    """
+    daily = np.arange(window[0], window[1] + 1)
+    around = Brackets(observed, days)
+    first, last = days[observed.argmax(axis=1)], days[::-1][observed[:, ::-1].argmax(axis=1)]
+    span = np.stack([np.maximum(first, daily[0]), np.minimum(last, daily[-1])]) - daily[0]
+    enough = (span[0] <= span[1]) & (observed.sum(axis=1) >= FEWEST_OBSERVATIONS)
+    latest = np.where(observed, days.clip(*GROWING).clip(*window), np.nan)
+    enough &= ~(np.diff(np.fmax.accumulate(latest, axis=1)) > LONGEST_GAP).any(axis=1)
+
+    values = np.nan_to_num(around.level_ends(linear(values, days)))
+    curves = values @ _smoother(days, daily)
+    curves[(daily < first[:, None]) | (daily > last[:, None]) | ~enough[:, None]] = np.nan
+
+    found = {name: np.full(len(values), np.nan) for name in MEASURES}
+    cycles = _cycles(curves, span, options.amplitude)
+    rise, fall = curves[cycles.parcel, cycles.peak] - cycles.lows
+    turned = np.minimum(rise, fall) >= options.amplitude / 4
+    finished = cycles.parcel[turned & (fall >= options.amplitude)]
+    found["cycles"][enough] = np.bincount(finished, minlength=len(values))[enough]
+    found["bare_days"][enough] = np.count_nonzero(curves < options.bare_soil, axis=1)[enough]
+
+    chosen = _main(curves, daily, cycles)
+    main = cycles.take(chosen)
+    parcel = main.parcel
+    greenup, senescence = _crossings(curves[parcel], span[:, parcel], main, options)
+    peak = np.where(turned[chosen], main.peak, np.nan)
+    for name, event in zip(DATES, daily[0] + np.array([greenup, peak, senescence]), strict=True):
+        before = around.before[parcel, np.searchsorted(days, event, side="right") - 1]
+        after = around.after[parcel, np.searchsorted(days, event).clip(max=len(days) - 1)]
+        gap = days[after % len(days)] - days[before % len(days)]
+        found[name][parcel] = np.where(gap <= LONGEST_AROUND_DATE, event, np.nan)
+    start, end = daily[main.ends][..., None]
+    top = curves[parcel, main.peak, None]
+    highest = np.where((days >= start) & (days <= end), values[parcel], top).max(axis=1)
+    found["peak_value"][parcel] = np.where(np.isnan(found["peak"][parcel]), np.nan, highest)
+    found["season_days"] = found["senescence"] - found["greenup"]
+    return enough, found
+
+
+def _smoother(days: Days, daily: Days) -> Curves:
+    """[days, daily]: times this, complete curves become smooth daily ones."""
+    every_day = np.arange(days[0], days[-1] + 1)
+    kernel = np.exp(-0.5 * ((every_day[:, None] - daily) / SMOOTHING) ** 2)
+    kernel[kernel < 1e-6] = 0
+    return interpolation(days, every_day) @ (kernel / kernel.sum(axis=0)).astype(np.float32)
+
+
+def _cycles(curves: Curves, span: Positions, amplitude: float) -> _Cycles:
+    """Walk along all the curves at once, confirming a low or a peak once the curve has left it."""
+    count = len(curves)
+    deep = (1 - DEEP) * np.fmin.reduce(curves, axis=1) + DEEP * np.fmax.reduce(curves, axis=1)
+    low, high = np.full(count, np.inf, np.float32), np.full(count, -np.inf, np.float32)
+    low_at, high_at = np.zeros((2, count), np.intp)
+    rising, falling = np.zeros((2, count), bool)
+    turns = np.zeros(curves.shape, np.int8)  # -1 at a low, 1 at a peak
+    for day, value in enumerate(np.ascontiguousarray(curves.T)):
+        up = ~rising & (value >= low + amplitude) & (low <= deep)
+        down = ~falling & (value <= high - amplitude) & (value <= deep)
+        turns[up, low_at[up]], turns[down, high_at[down]] = -1, 1
+        rising, falling = up | rising & ~down, down | falling & ~up
+        lower, higher = down | (value < low), up | (value > high)
+        low, low_at = np.where(lower, value, low), np.where(lower, day, low_at)
+        high, high_at = np.where(higher, value, high), np.where(higher, day, high_at)
+    turns[rising, high_at[rising]], turns[falling, low_at[falling]] = 1, -1
+
+    parcels, at = np.nonzero(turns)
+    peaks = np.flatnonzero(turns[parcels, at] > 0)
+    parcel, peak = parcels[peaks], at[peaks]
+    beside = np.stack([peaks - 1, peaks + 1])
+    closed = np.append(parcels, -1)[beside] == parcel
+    ends = np.where(closed, np.append(at, 0)[beside], span[:, parcel])
+    least_before = np.fmin.accumulate(curves, axis=1)[parcel, peak]
+    least_after = np.fmin.accumulate(curves[:, ::-1], axis=1)[parcel, -1 - peak]
+    lows = np.where(closed, curves[parcel, ends], [least_before, least_after])
+    return _Cycles(parcel, peak, ends, lows)
+
+
+def _main(curves: Curves, daily: Days, cycles: _Cycles) -> Positions:
+    """Each parcel's cycle with the most green when the main crop stands, or else its highest."""
+    standing = (daily >= MAIN_CROP[0]) & (daily <= MAIN_CROP[1])
+    green = np.fmax(curves[:, standing] - np.fmin.reduce(curves, axis=1, keepdims=True), 0)
+    start, end = daily[cycles.ends][..., None]
+    own = (daily[standing] >= start) & (daily[standing] <= end)
+    area = (green[cycles.parcel] * own).sum(axis=1)
+    order = np.lexsort((-curves[cycles.parcel, cycles.peak], -area, cycles.parcel))
+    return order[np.unique(cycles.parcel[order], return_index=True)[1]]
+
+
+def _crossings(
+    curves: Curves, span: Positions, cycles: _Cycles, options: PhenologyOptions
+) -> NDArray[np.float64]:
+    """[sides, cycles] the days on which a cycle, one a curve, passes its threshold."""
+    rows, position = np.arange(len(curves)), np.arange(curves.shape[1])
+    # A curve that is still green where the observations end has not shown its low on that side.
+    cut = (np.abs(cycles.ends - span) < _EDGE) & (cycles.lows > options.bare_soil)
+    lows = np.where(cut, cycles.lows.min(axis=0), cycles.lows)
+    heights = curves[rows, cycles.peak] - lows
+    levels = lows + options.threshold * heights
+    own = (position >= cycles.ends[0, :, None]) & (position <= cycles.ends[1, :, None])
+    apart = position - cycles.peak[:, None]
+    outer = np.empty_like(cycles.ends)
+    for side, away in enumerate((-apart, apart)):
+        green = Brackets(own & (curves >= levels[side, :, None]), position)
+        beyond = own & (away > 0) & (~green.inside | (green.gap > LONGEST_DIP))
+        outer[side] = np.where(beyond, away, len(position)).argmin(axis=1)
+        heights[side, ~beyond.any(axis=1)] = 0
+    inner = (outer + [[1], [-1]]).clip(0, position[-1])
+    nearer = np.where(levels - curves[rows, outer] < curves[rows, inner] - levels, outer, inner)
+    return np.where(heights >= options.amplitude, nearer, np.nan)

@@ -1,0 +1,1 @@
+"""Filling cloud gaps, and comparing the methods that do so."""

@@ -1,0 +1,105 @@
+"""From a series with gaps to one in which every parcel has every date of its season."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import ParcelCropError
+from ..feedback import Feedback
+from ..jobs.impute import Impute
+from ..series.curves import Curves, Mask
+from ..series.grid import as_cube, cells_of, days_of, measured, require_observations
+from ..series.season import LENGTH
+from ..series.table import Series, variable_of
+from .filling import fill, standard_errors
+
+
+def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
+    """The filled series. What an earlier run filled is filled again from the observations.
+
+    A value that was filled in an observed row, where only some columns were empty, is marked in
+    a column `<column>_filled`.
+    """
+    if job.steps_only and not job.step:
+        raise ParcelCropError("--steps-only needs a regular step: give --step, such as 10.")
+    require_observations(series.observed())
+    origins, season = np.unique(np.asarray(series.origin), return_inverse=True)
+    wanted = _wanted_days(series, origins, season, job.step)
+    series = series.observed()
+    days = np.union1d(days_of(series), np.flatnonzero(wanted.any(axis=0)))
+    columns = measured(series)
+    cube = as_cube(series, columns, days)
+
+    cell = cells_of(series, days)
+    observed = np.zeros(cube.shape[1:], bool)
+    observed.reshape(-1)[cell] = True
+    kept = wanted[:, days][season] & observed.any(axis=1, keepdims=True)
+    kept |= observed & (not job.steps_only)
+    rows = slice(None) if kept.all() else kept.reshape(-1)
+    pixels = None
+    if series.pixels is not None:
+        pixels = np.full(kept.size, np.nan, np.float32)
+        pixels[cell] = series.pixels
+    names = [name for name in series.values if variable_of(name)[1] != "se"]
+    central = {name: c for name, c in series.variables.items() if c in columns}
+    series = replace(series.rows(np.zeros(0, int)), values={})  # frees the observations
+    del cell
+
+    holes = {}
+    for column, values in zip(columns, cube, strict=True):
+        gaps = np.isnan(values)
+        if (hole := observed & gaps & ~gaps.all(axis=1, keepdims=True)).any():
+            holes[column] = hole
+    errors = {
+        f"{name}_se": standard_errors(cube[columns.index(column)], days, job.seed)
+        for name, column in central.items()
+        if job.method == "gmm"
+    }
+    fill(cube, days, columns, job.method, job, feedback, job.smooth)
+    filled = dict(zip(columns, cube, strict=True))
+    _keep_order(filled, central, ~observed | bool(job.smooth), holes)
+
+    empty = {name: np.full(kept.shape, np.nan, np.float32) for name in names if name not in filled}
+    arrays = {name: (filled | empty)[name] for name in names} | errors
+    arrays |= {f"{column}_filled": hole for column, hole in holes.items()}
+    return replace(
+        series,
+        parcel=np.repeat(np.arange(len(kept), dtype=np.int32), kept.sum(axis=1)),
+        date=(origins[season, None] + days).reshape(-1)[rows],
+        values={name: _packed(array, rows) for name, array in arrays.items()},
+        pixels=None if pixels is None else pixels[rows],
+        filled=~observed.reshape(-1)[rows],
+    )
+
+
+def _wanted_days(series: Series, origins: np.ndarray, season: np.ndarray, step: int | None) -> Mask:
+    """[seasons, days of season] the days that each season's parcels are to have."""
+    wanted = np.zeros((len(origins), LENGTH), bool)
+    wanted[season.astype(np.int16).take(series.parcel), series.day] = True
+    for days, origin in zip(wanted, origins, strict=True):
+        days |= np.isin(origin + np.arange(LENGTH), series.blank_dates)
+        if step and days.any():
+            first, last = np.flatnonzero(days)[[0, -1]]
+            days[:] = False
+            days[first : last + 1 : step] = True
+    return wanted
+
+
+def _keep_order(
+    columns: dict[str, Curves], central: dict[str, str], estimated: Mask, holes: dict[str, Mask]
+) -> None:
+    """Columns are filled one by one: do not let a minimum or a maximum cross its median."""
+    for column, values in columns.items():
+        name, statistic = variable_of(column)
+        if statistic in ("min", "max") and name in central:
+            middle = columns[central[name]]
+            crossed = values > middle if statistic == "min" else values < middle
+            np.copyto(values, middle, where=crossed & (estimated | holes.get(column, False)))
+
+
+def _packed(array: np.ndarray, rows: Mask | slice) -> np.ndarray:
+    """The chosen cells, moved to the front of the array's own memory."""
+    cells = array.reshape(-1)
+    chosen = cells[rows]
+    cells[: len(chosen)] = chosen
+    return cells[: len(chosen)]

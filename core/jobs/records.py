@@ -1,0 +1,91 @@
+"""What a path given to a job stands for: a GeoPackage's layers, and a crop map's records."""
+
+import html
+import os
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..errors import ParcelCropError
+from ..terms.fields import SERIES_KEY
+from .options import Layer
+
+STYLES = "layer_styles"
+
+
+def layers(path: Path) -> dict[str, bool]:
+    """Each layer's name, and whether it has geometry. Empty where there is no file yet."""
+    if not path.exists() or not path.stat().st_size:
+        return {}
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            rows = database.execute(
+                "SELECT table_name, data_type = 'features' FROM gpkg_contents "
+                "WHERE data_type IN ('features', 'attributes') ORDER BY rowid"
+            ).fetchall()
+    except sqlite3.Error as error:
+        raise ParcelCropError(
+            f"{path} cannot be opened as a GeoPackage ({error}): choose another file."
+        ) from None
+    return {name: bool(spatial) for name, spatial in rows if name != STYLES}
+
+
+def companion(output: Layer, key: str) -> Layer:
+    """Where a table that belongs to a layer is kept: in its GeoPackage, or in one beside it."""
+    if output.suffix == ".gpkg":
+        return Layer(output.path, f"{output.title}_{key}")
+    return Layer(output.path.with_name(f"{output.path.stem}_{key}.gpkg"))
+
+
+def likely(layer: Layer, found: dict[str, bool], spatial: bool) -> list[str]:
+    """Which of a file's layers a path without a layer name means: one, unless it is ambiguous."""
+    fitting = [name for name in found if found[name] == spatial] or list(found)
+    return [name for name in fitting if name == layer.path.stem] or fitting
+
+
+def with_name(layer: Layer) -> Layer:
+    """The layer that QGIS shows for a path without a name: the first with geometry."""
+    if layer.name or layer.suffix != ".gpkg":
+        return layer
+    found = layers(layer.path)
+    return Layer(layer.path, max(found, key=found.__getitem__, default=None))
+
+
+def metadata(layer: Layer, patience: float = 10) -> dict[str, str]:
+    """A named layer's records; only a GeoPackage holds any. Waits `patience` seconds if busy."""
+    if layer.suffix != ".gpkg" or not layer.path.is_file():
+        return {}
+    try:
+        with closing(sqlite3.connect(layer.path, timeout=patience)) as database:
+            if not database.execute("PRAGMA table_info(gpkg_metadata_reference)").fetchone():
+                return {}
+            records = database.execute(
+                "SELECT metadata FROM gpkg_metadata JOIN gpkg_metadata_reference "
+                "ON id = md_file_id WHERE table_name = ?",
+                [layer.name],
+            ).fetchall()
+    except sqlite3.Error as error:
+        raise ParcelCropError(
+            f"{layer.path} cannot be read now ({error}). Try again when no run is writing it."
+        ) from None
+    items = re.findall(r'<MDI key="([^"]*)">([^<]*)<', "".join(text for (text,) in records))
+    return {key: html.unescape(value) for key, value in items}
+
+
+def series_behind(crop_map: Layer, recorded: dict[str, str]) -> Layer | None:
+    """Where a map's `metadata` says that its series is, or else the table stored with it."""
+    if SERIES_KEY in recorded:
+        found = Layer.parse(recorded[SERIES_KEY])
+        folder = crop_map.path.resolve().parent
+        return Layer(Path(os.path.normpath(folder / found.path)), found.name)
+    beside = companion(crop_map, "series")
+    return beside if beside.title in layers(beside.path) else None
+
+
+def as_series(layer: Layer) -> Layer:
+    """The series that a layer stands for: a crop map's own, or else the layer itself."""
+    if layer.suffix not in (".gpkg", ".shp", ".geojson", ".fgb"):
+        return layer
+    named = with_name(layer)
+    return series_behind(named, metadata(named)) or layer

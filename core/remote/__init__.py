@@ -1,0 +1,1 @@
+"""Image catalogues on the network, and downloading from them."""

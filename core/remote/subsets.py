@@ -1,0 +1,253 @@
+"""Cutting the parcels' surroundings out of remote scenes, into a folder that can be resumed.
+
+A scene grows in a hidden folder, file by file, and is renamed into view once it is whole.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import shapely
+from rasterio.features import rasterize
+from rasterio.windows import Window, intersect, subdivide
+
+from ..constants import METRES_A_DEGREE
+from ..files.parcels import LON_LAT, Parcels
+from ..files.paths import replacing
+from ..imagery import names
+from ..imagery.extents import window_around
+from ..imagery.geotiffs import check_written
+from ..imagery.rasters import Grid, Reader, open_bands
+from ..imagery.samples import part_of
+from .connection import open_remote
+from .sources import Source
+from .stac import Offer
+
+UNFINISHED = ".unfinished"
+MARGIN = 30  # metres around a parcel
+WORTH = 0.4  # of a parcel is clear: a little under what a series needs, so that none is lost
+BYTES_PER_PIXEL = 1.4  # of a compressed band
+_PIXEL = dict.fromkeys(("B02", "B03", "B04", "B08"), 10) | dict.fromkeys(("B01", "B09"), 60)
+_KEPT = ("raster:bands", "bands", "raster:scale", "raster:offset", "nodata")  # of an asset
+_CREATION = {
+    "driver": "GTiff",
+    "tiled": True,
+    "compress": "deflate",
+    "predictor": 2,
+    "sparse_ok": True,
+}
+
+
+class Area:
+    """The parcels, as each tile sees them. Safe to share between threads."""
+
+    def __init__(self, parcels: Parcels) -> None:
+        self.count = len(parcels)
+        self.lon_lat = shapely.STRtree(parcels.shapes_in(LON_LAT))
+        self._parcels = parcels
+        self._trees: dict[str, Any] = {}
+        self._pixels: dict[Grid, tuple[np.ndarray, np.ndarray]] = {}
+        self._lock = threading.RLock()
+
+    def under(self, offer: Offer) -> np.ndarray:
+        """The parcels that the scene may show. Footprints are drawn roughly."""
+        if offer.footprint is None:
+            return np.flatnonzero(~shapely.is_missing(self.lon_lat.geometries))
+        return np.asarray(
+            self.lon_lat.query(offer.footprint.convex_hull.buffer(0.02), "intersects")
+        )
+
+    def on(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the parcels on a grid, and their shapes in its CRS."""
+        with self._lock:
+            if grid.crs not in self._trees:
+                self._trees[grid.crs] = shapely.STRtree(self._parcels.shapes_in(grid.crs))
+            tree = self._trees[grid.crs]
+            numbers = np.sort(tree.query(shapely.box(*grid.bounds)))
+        return numbers, tree.geometries[numbers]
+
+    def within(self, grid: Grid) -> np.ndarray:
+        """For each parcel, whether all of it is on the grid."""
+        numbers, shapes = self.on(grid)
+        inside = np.zeros(self.count, bool)
+        inside[numbers] = shapely.covers(shapely.box(*grid.bounds), shapely.envelope(shapes))
+        return inside
+
+    def pixels(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """Flat pixel numbers, and the parcel of each. A parcel hidden by another keeps one."""
+        with self._lock:
+            if grid not in self._pixels:
+                numbers, shapes = self.on(grid)
+                pairs = zip(shapes, numbers + 1, strict=True)
+                labels = rasterize(
+                    pairs, (grid.height, grid.width), transform=grid.transform, dtype="int32"
+                ).ravel()
+                flat = np.flatnonzero(labels)
+                x, y = ~grid.transform @ shapely.bounds(shapely.point_on_surface(shapes)).T[:2]
+                inside = (x >= 0) & (x < grid.width) & (y >= 0) & (y < grid.height)
+                centres = (y.astype(int) * grid.width + x.astype(int))[inside]
+                self._pixels[grid] = np.r_[flat, centres], np.r_[labels[flat] - 1, numbers[inside]]
+            return self._pixels[grid]
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """A scene worth having. `clear` are the numbers of the parcels that it is wanted for."""
+
+    offer: Offer
+    name: str
+    clear: np.ndarray
+    sizes: dict[str, int]  # estimated bytes of each band that is still to fetch
+
+
+class Cutter:
+    """Plans and fetches cuttings. Raises what `connection` raises."""
+
+    def __init__(
+        self, source: Source, area: Area, bands: Sequence[str], masked: Sequence[str], output: Path
+    ) -> None:
+        self._source, self._area, self._bands, self._output = source, area, bands, output
+        self._clear = [number for number in range(1, 12) if str(number) not in masked]
+        shapes = shapely.bounds(area.lon_lat.geometries).round(6)
+        self._request = (
+            repr((bands, self._clear)).encode() + np.unique(np.nan_to_num(shapes), axis=0).tobytes()
+        )
+
+    def name(self, offer: Offer) -> str:
+        """A folder name that is safe whatever the id, and differs for other parcels or bands."""
+        item = offer.item["id"]
+        digest = hashlib.sha256(self._request + ascii(item).encode()).hexdigest()[:8]
+        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', item).strip('-')[:64] or 'scene'}_{digest}"
+
+    def is_whole(self, name: str) -> bool:
+        return (self._output / name).is_dir()
+
+    def plan(self, offer: Offer, covered: np.ndarray) -> Cutting | None:
+        """Fetch the cloud mask. None unless the scene shows a parcel that is not yet `covered`."""
+        name = self.name(offer)
+        folder = self._folder(name)
+        if not self._cut(offer, names.SCL, folder, None):
+            return None
+        (mask,) = open_bands(str(folder / "SCL.tif"))
+        with Reader() as reader:
+            classes = reader.read(mask, mask.grid, Window(0, 0, mask.grid.width, mask.grid.height))
+        pixels, owners = self._area.pixels(mask.grid)
+        classes, count = classes.ravel()[pixels], self._area.count
+        seen = np.bincount(owners, classes > 0, count)
+        clear = np.bincount(owners, np.isin(classes, self._clear), count)
+        wanted = np.flatnonzero((clear > 0) & (clear >= WORTH * seen) & ~covered)
+        # Another scene of the day may do better for a parcel at the edge of this one or of a cloud.
+        well = clear > 0.9 * np.bincount(owners, minlength=count)
+        covered |= well & self._area.within(mask.grid)
+        if not len(wanted):
+            return None
+        missing = [
+            b for b in self._bands if b in offer.files and not (folder / f"{b}.tif").exists()
+        ]
+        with rasterio.open(folder / "SCL.tif") as file:
+            tile = json.loads(file.tags()["SOURCE_GRID"])
+        return Cutting(offer, name, wanted, self._estimate(missing, mask.grid, tile, wanted))
+
+    def fetch(self, cutting: Cutting) -> None:
+        """Fetch the bands, then bring the scene into view."""
+        folder, offer = self._folder(cutting.name), cutting.offer
+        for band in cutting.sizes:
+            self._cut(offer, band, folder, cutting.clear)
+        assets = {
+            band: {key: value for key, value in asset.items() if key in _KEPT}
+            | {"href": f"./{band}.tif"}
+            for band, (_, asset) in offer.files.items()
+            if (folder / f"{band}.tif").exists()
+        }
+        item = {
+            key: offer.item.get(key) for key in ("collection", "geometry", "bbox", "properties")
+        }
+        item |= {
+            "type": "Feature",
+            "stac_version": "1.0.0",
+            "id": offer.item["id"],
+            "links": [],
+            "assets": assets,
+        }
+        with replacing(folder / "item.json") as path:
+            path.write_text(json.dumps(item), encoding="utf-8")
+        for killed in folder.glob(".*"):  # the scratch of a run that was killed
+            shutil.rmtree(killed, ignore_errors=True)
+        folder.rename(self._output / cutting.name)
+
+    def _folder(self, name: str) -> Path:
+        return self._output / name if self.is_whole(name) else self._output / UNFINISHED / name
+
+    def _estimate(
+        self, bands: list[str], cut: Grid, tile: list[float], wanted: np.ndarray
+    ) -> dict[str, int]:
+        """Services store 10 m bands in blocks of about 10 km, as they do the mask."""
+        west, north, block = tile
+        numbers, shapes = self._area.on(cut)
+        boxes = _boxes(shapes[np.isin(numbers, wanted)])
+        cells = np.floor(np.abs(boxes - [west, north, west, north]) / block)
+        corners = np.concatenate([cells[:, [x, y]] for x in (0, 2) for y in (1, 3)])
+        area = len(np.unique(corners, axis=0)) * block**2
+        return {band: int(area / _PIXEL.get(band, 20) ** 2 * BYTES_PER_PIXEL) for band in bands}
+
+    def _cut(self, offer: Offer, band: str, folder: Path, wanted: np.ndarray | None) -> bool:
+        """Copy the blocks under the wanted parcels. False if no parcel is on the raster.
+
+        The file spans all the parcels on the tile, so that every date has the same grid.
+        """
+        if (target := folder / f"{band}.tif").exists():
+            return True
+        source = self._source
+        with open_remote(source.client, offer.files[band][0], source.access) as remote:
+            file = remote.dataset
+            grid = Grid(file.crs.to_wkt(), file.transform, file.width, file.height)
+            numbers, shapes = self._area.on(grid)
+            if not len(numbers):
+                return False
+            metre = 1 / METRES_A_DEGREE if file.crs.is_geographic else 1
+            every = _boxes(shapes, metre)
+            whole = window_around([*every[:, :2].min(axis=0), *every[:, 2:].max(axis=0)], grid)
+            boxes = every if wanted is None else _boxes(shapes[np.isin(numbers, wanted)], metre)
+            tree = shapely.STRtree(shapely.box(*boxes.T))
+            rows, columns = (side * -(-256 // side) for side in file.block_shapes[0])
+            profile = _CREATION | {key: file.profile[key] for key in ("crs", "dtype", "nodata")}
+            profile |= {"width": whole.width, "height": whole.height, "count": 1}
+            with (
+                replacing(target) as path,
+                rasterio.open(
+                    path, "w", transform=part_of(grid, whole).transform, **profile
+                ) as out,
+            ):
+                out.scales, out.offsets = file.scales[:1], file.offsets[:1]
+                origin = [grid.transform.c, grid.transform.f, rows * abs(grid.transform.e)]
+                out.update_tags(SOURCE_GRID=json.dumps(origin))
+                for block in subdivide(Window(0, 0, grid.width, grid.height), rows, columns):
+                    if intersect(block, whole) and len(
+                        tree.query(shapely.box(*part_of(grid, block).bounds))
+                    ):
+                        part = block.intersection(whole)
+                        place = Window(
+                            part.col_off - whole.col_off,
+                            part.row_off - whole.row_off,
+                            part.width,
+                            part.height,
+                        )
+                        out.write(remote.read(part), 1, window=place)
+                out.close()
+                check_written(path)
+        return True
+
+
+def _boxes(shapes: np.ndarray, metre: float = 1) -> np.ndarray:
+    """The bounds of every part, with the margin."""
+    return np.asarray(
+        shapely.bounds(shapely.get_parts(shapes)) + MARGIN * metre * np.array([-1, -1, 1, 1])
+    )

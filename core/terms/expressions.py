@@ -1,0 +1,17 @@
+"""Names and values in QGIS expressions and SQL, and the keys that mark our style rules."""
+
+ROOT_KEY = "r"  # marks a style as ours
+
+RULE_PREFIX = "r-"  # starts the key of each rule that we wrote
+
+
+def field(name: str) -> str:
+    """A field's or a table's name, for an expression or for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    """A user's value for an expression, where it stays a value whatever it holds."""
+    if isinstance(value, int | float):
+        return str(value)
+    return "'" + str(value).replace("\\", "\\\\").replace("'", "''") + "'"

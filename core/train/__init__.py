@@ -1,0 +1,1 @@
+"""Training models on labelled parcels, and validating them."""

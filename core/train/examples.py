@@ -1,0 +1,97 @@
+"""Choose the parcels that a model can learn from, and say why the others are not used."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..crops.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels
+from ..crops.legends import Meaning, meanings
+from ..errors import ParcelCropError, listing
+from ..terms.crops import Label
+from ..terms.statuses import STATUSES
+
+RARE = 5  # parcels
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The numbers of the training parcels, their labels, and sentences about the rest."""
+
+    rows: np.ndarray
+    labels: Labels
+    notes: list[str]
+    warnings: list[str]
+
+
+def merged(labels: Labels, legend: Path | None) -> Labels:
+    """Each label as its crop; one that has no crop goes by its name, or by its legend's group."""
+
+    def crop(label: Label, meaning: Meaning | None) -> Label | None:
+        if meaning is None:
+            return label
+        return meaning.crop or meaning.name or meaning.group or label
+
+    return labels.renamed(list(map(crop, labels.values, meanings(labels.values, legend))))
+
+
+def groups_of(
+    classes: list[Label], labels: Labels, legend: Path | None
+) -> tuple[Label, ...] | None:
+    """The group of each class, read from it or from a label of it; None if none has a group."""
+    found = meanings(labels.values, legend)
+    groups: dict[Label, str] = {
+        m.crop or m.name or m.group: m.group for m in found if m and m.group
+    }
+    groups |= {
+        label: m.group for label, m in zip(labels.values, found, strict=True) if m and m.group
+    }
+    if not groups.keys() & set(classes):
+        return None
+    return tuple(groups.get(label, str(label)) for label in classes)
+
+
+def large_enough(evidence: pd.DataFrame) -> np.ndarray:
+    """bool[parcels]: true also where the pixels are not known."""
+    return ~(evidence["pixels"].to_numpy(float, na_value=np.nan) < TRAINING_PIXELS)
+
+
+def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
+    """The labelled parcels that were seen well, of the classes that have enough of them."""
+    labelled, status = labels.number >= 0, evidence["status"].to_numpy(object)
+    usable = labelled & (status == "ok") & large_enough(evidence)
+    reasons = pd.Series(np.where(status == "ok", "too_small", status)[labelled & ~usable])
+    skipped = ", ".join(
+        f"{count:,} {STATUSES[str(reason)].english.lower()}"
+        + f" (under {TRAINING_PIXELS} pixels)" * (reason == "too_small")
+        for reason, count in reasons.value_counts().items()
+    )
+    counts = Labels(labels.values, labels.number[usable]).counts
+    enough = counts >= FEWEST_PARCELS
+    if enough.sum() < 2:
+        tally = listing(f"{label}: {n}" for label, n in zip(labels.values, counts, strict=True))
+        raise ParcelCropError(
+            f"Training needs two classes with at least {FEWEST_PARCELS} usable parcels each, and "
+            f"the field {field} has {tally}"
+            + f" (left out: {skipped})" * bool(skipped)
+            + ". Label more parcels, or choose another field."
+        )
+
+    def named(which: np.ndarray) -> str:
+        return listing((f"{labels.values[n]} ({counts[n]})" for n in np.flatnonzero(which)), 30)
+
+    warnings = []
+    if not enough.all():
+        warnings.append(
+            f"These rare classes have fewer than {FEWEST_PARCELS} usable parcels, so the model "
+            f"does not learn them: {named(~enough)}."
+        )
+    if (rare := enough & (counts < RARE)).any():
+        warnings.append(
+            f"These rare classes have fewer than {RARE} parcels, and will often be missed: "
+            f"{named(rare)}."
+        )
+    notes = [f"Labelled parcels that are left out: {skipped}."] if skipped else []
+    rows = np.flatnonzero(usable & labels.spread(enough, False))
+    return Examples(rows, labels.take(rows), notes, warnings)

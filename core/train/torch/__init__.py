@@ -1,0 +1,1 @@
+"""The neural networks, which need PyTorch to be trained."""
