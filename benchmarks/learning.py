@@ -19,11 +19,11 @@ from measure import ROOT, WORK, print_table
 from parcelcrop.core.crops.labels import Labels
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.options import Layer
-from parcelcrop.core.jobs.shared import SeasonOptions
 from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
 from parcelcrop.core.terms.crops import GROUP_OF
+from parcelcrop.core.terms.season import Season
 from parcelcrop.core.train.features import Features, local_inputs
 from parcelcrop.core.train.fitting import auto_priors, fit_methods
 from parcelcrop.core.train.methods import METHODS, Lesson
@@ -65,7 +65,7 @@ def region(name: str, features: Features | None = None) -> Region:
     parcels = pd.read_parquet(SERIES / name / "parcels.parquet")
     parcels = parcels[parcels["crop"].map(parcels["crop"].value_counts()) >= 30]
     series = read_series(Layer(SERIES / name / "series.parquet"))
-    series = in_season(series, SeasonOptions(), Feedback())
+    series = in_season(series, Season(), Feedback())
     series = series.take(series.ids.get_indexer(parcels["parcel_id"]))
     encoder = FOLDS / f"without-{name}.onnx"
     features = features or Features(local_inputs(series), load_model(encoder))

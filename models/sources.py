@@ -11,9 +11,9 @@ from ..core.errors import ParcelCropError
 from ..core.jobs.options import Layer
 from ..core.learn.inputs import normalised_difference
 from ..core.series.reading import read_series
-from ..core.series.season import LENGTH, season_origin
 from ..core.series.table import Series
 from ..core.terms.crops import CLASSES, GROUP_OF
+from ..core.terms.season import LENGTH, Season
 
 EUROPEAN = (
     "at-2017-l1c",
@@ -93,7 +93,10 @@ def read_source(name: str) -> Source:
         )
     series = read_series(Layer(folder / "series.parquet"))
     parcels = pd.read_parquet(folder / "parcels.parquet").set_index("parcel_id").loc[series.ids]
-    series = replace(series, origin=np.array([season_origin(year) for year in parcels["season"]]))
+    series = replace(
+        series,
+        origin=np.array([Season().first_date(year) for year in parcels["season"]], "datetime64[D]"),
+    )
     series = series.rows((series.day >= 0) & (series.day < LENGTH))
     crop = parcels["crop"].fillna("").replace("lucerne", "grassland").to_numpy(str)
     allowed = members(crop)

@@ -9,6 +9,7 @@ from ..crops.labels import TRAINING_PIXELS, Labels
 from ..crops.mapstyle import class_names
 from ..terms.crops import Label
 from ..terms.reasons import REASONS
+from ..terms.season import Season
 from ..terms.statuses import VERDICTS
 from .judging import LEARNT, Declarations
 
@@ -19,7 +20,7 @@ CONFUSED = 0.08  # share of a crop that looks like another, past which they cann
 #: Odd but honest parcels are about this much commoner than calibrated probabilities say.
 HEAVY_TAIL = 2.0
 #: Days of season to which a parcel must be seen: the end of May, of June and of July.
-_MAY, _JUNE, _JULY = 265, 295, 325
+_MAY, _JUNE, _JULY = map(Season.day, ("24 May", "23 June", "23 July"))
 _SOWN_IN_SPRING = ("spring_crop", "summer_crop")
 _BEHIND = 60  # days by which a parcel's images may end before those of the others
 _FEWEST_MISREAD = 5  # parcels

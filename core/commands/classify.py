@@ -23,14 +23,14 @@ def run(job: Classify, feedback: Feedback) -> Result:
     scenes = find_scenes(job, feedback.part(0, 0.05))
     # What would stop the run at its end stops it here, before the long part.
     earlier_corrections(parcels, job.output)
-    check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), job)
+    check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), job.calendar)
 
     names = usual_variables(scenes)
     if not model.inputs.partial:
         names += filter(variable, model.inputs.variables)
     variables = parse_variables(names, job.formula)
     with extracted(job, scenes, parcels, variables, ["median"], feedback.part(0.05, 0.8)) as result:
-        series = in_season(result.series(), job, feedback)
+        series = in_season(result.series(), job.calendar, feedback)
 
     tables = None if job.series else {"series": series.batches()}
     outputs = map_crops(series, parcels, model, job, feedback.part(0.8, 1), tables)

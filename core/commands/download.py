@@ -3,7 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -21,6 +21,7 @@ from ..remote.connection import MissingError, TransferError, public
 from ..remote.sources import Source, open_source
 from ..remote.stac import Offer
 from ..remote.subsets import UNFINISHED, Area, Cutter, Cutting
+from ..threads import threads
 
 CONNECTIONS = 4  # the most that Copernicus Data Space allows
 MOST_FAILURES = 4  # scenes; after these the service is taken to be down
@@ -156,14 +157,13 @@ class _Download:
         return None
 
     def _each(self, work: Callable[[T], R], tasks: Sequence[T], feedback: Feedback) -> list[R]:
-        pool, results = ThreadPoolExecutor(CONNECTIONS), []
-        try:
-            for done in as_completed([pool.submit(work, task) for task in tasks]):
-                results.append(done.result())
-                feedback.progress(len(results) / len(tasks))
-        except BaseException:
-            self.source.client.stop.set()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
+        results = []
+        with threads(CONNECTIONS) as pool:
+            try:
+                for done in as_completed([pool.submit(work, task) for task in tasks]):
+                    results.append(done.result())
+                    feedback.progress(len(results) / len(tasks))
+            except BaseException:
+                self.source.client.stop.set()
+                raise
         return results

@@ -21,7 +21,7 @@ from ..series.reading import read_with_parcels
 from ..series.screening import screened
 from ..series.table import Series
 from ..terms.fields import ID
-from ..threads import threads
+from ..threads import in_threads
 
 Fields = dict[str, Any]
 
@@ -110,8 +110,7 @@ def _in_window(series: Series, job: Temporal) -> Mask:
 
 
 def _in_chunks(work: Callable[..., None], series: Series, job: Temporal) -> None:
-    with threads() as pool:
-        list(pool.map(lambda chunk: work(*chunk), _chunks(series, job)))
+    in_threads(lambda chunk: work(*chunk), list(_chunks(series, job)), numerical=True)
 
 
 def _chunks(series: Series, job: Temporal) -> Iterator[tuple[NDArray[Any], Days, tuple[int, int]]]:

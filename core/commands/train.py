@@ -38,7 +38,7 @@ def run(job: Train, feedback: Feedback) -> Result:
     parcels = read_parcels(job.parcels, job.id_field)
     given = read_reference(parcels, job.label_field)
     labels = merged(given, job.legend) if job.legend or job.merge_codes else given
-    everything = in_season(read_series(job.series, job.id_field), job, feedback)
+    everything = in_season(read_series(job.series, job.id_field), job.calendar, feedback)
     labelled = np.flatnonzero(labels.number >= 0)
     series = everything.aligned(parcels).take(labelled)
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from ..jobs.temporal import PhenologyOptions
 from ..series.curves import Brackets, Curves, Days, Mask, linear
 from ..series.grid import interpolation
-from ..series.season import GROWING, LONGEST_GAP
+from ..series.season import LONGEST_GAP
+from ..terms.season import GROWING, Season
 
 DATES = ("greenup", "peak", "senescence")
 COUNTS = ("season_days", "cycles", "bare_days")
@@ -23,7 +24,7 @@ LONGEST_AROUND_DATE = 62  # days between the observations around an event: two m
 SMOOTHING = 4  # days, the standard deviation of a Gaussian
 DEEP = 1 / 3  # of a curve's range; a dip that stays higher, as when rapeseed flowers, ends nothing
 LONGEST_DIP = 30  # days under the threshold, after which a crop may still be the same
-MAIN_CROP = (242, 348)  # days of season on which the main crop stands: 1 May to 15 August
+MAIN_CROP = (Season.day("1 May"), Season.day("15 August"))  # when the main crop stands
 _EDGE = 10  # days from an end of the observations, within which a low may not be the true one
 
 Positions = NDArray[np.intp]

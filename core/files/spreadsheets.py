@@ -6,7 +6,6 @@ import itertools
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..constants import CORES
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
+from ..threads import threads
 from . import cells
 
 MOST_WORKBOOK_BYTES = 2**30
@@ -58,7 +57,7 @@ def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
         return sink.getvalue()
 
     step = _CELLS_A_THREAD // len(schema) + 1
-    with path.open("wb") as file, ThreadPoolExecutor(CORES) as pool:
+    with path.open("wb") as file, threads() as pool:
         file.write(text(rows.schema.empty_table(), header=True))
         for batch in rows:
             file.writelines(

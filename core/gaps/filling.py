@@ -138,7 +138,7 @@ def fill(
             if smooth:
                 values[:] = curves.least_squares(values, days, smooth).clip(*bound)
 
-    with threads() as pool:
+    with threads(numerical=True) as pool:
         work = _Work(cube[:, :, used], days[used], columns, options, pool, feedback.part(0, 0.6))
         filler = (ALONG_TIME | ACROSS_PARCELS)[method](work)
         del work
@@ -151,7 +151,7 @@ def standard_errors(values: Curves, days: Days, seed: int) -> Curves:
     """[parcels, dates] the standard error of what `gmm` puts in each gap; NaN elsewhere."""
     gaps = np.isnan(values)
     gaps &= ~gaps.all(axis=1, keepdims=True)
-    with threads() as pool:
+    with threads(numerical=True) as pool:
         mixture = Mixture(values, days, seed)
         parts = pool.map(lambda rows: mixture.estimate(values[rows])[1], _tasks(values[None]))
         return np.where(gaps, np.concatenate(list(parts)), np.float32("nan"))

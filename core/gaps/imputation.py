@@ -9,8 +9,8 @@ from ..feedback import Feedback
 from ..jobs.impute import Impute
 from ..series.curves import Curves, Mask
 from ..series.grid import as_cube, cells_of, days_of, measured, require_observations
-from ..series.season import LENGTH
 from ..series.table import Series, variable_of
+from ..terms.season import LENGTH
 from .filling import fill, standard_errors
 
 

@@ -5,28 +5,9 @@ import re
 from functools import lru_cache
 
 from ..terms.indices import INDICES
+from .sensors import CLM, SCL, SENTINEL_2
 
-BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B10", "B11", "B12")
-SCL, CLM = "SCL", "CLM"
-MASKS = (SCL, CLM)
-
-_COMMON = {
-    "COASTAL": "B01",
-    "BLUE": "B02",
-    "GREEN": "B03",
-    "RED": "B04",
-    "REDEDGE1": "B05",
-    "REDEDGE2": "B06",
-    "REDEDGE3": "B07",
-    "NIR": "B08",
-    "NIR08": "B8A",
-    "NIR09": "B09",
-    "CIRRUS": "B10",
-    "SWIR16": "B11",
-    "SWIR1": "B11",
-    "SWIR22": "B12",
-    "SWIR2": "B12",
-}
+BANDS, MASKS = SENTINEL_2.bands, SENTINEL_2.masks
 
 
 def _word(pattern: str) -> re.Pattern[str]:
@@ -57,7 +38,7 @@ def spectral_band(name: str) -> str | None:
     """B04 for B4, b04, band4 or red; None when the whole name is not a band."""
     if match := _NUMBERED.fullmatch(name):
         return "B" + match[1].upper().lstrip("0").zfill(2)
-    return _COMMON.get(re.sub(r"[_ -]", "", name.upper()))
+    return SENTINEL_2.aliases.get(re.sub(r"[_ -]", "", name.upper()))
 
 
 def layers_in(text: str) -> list[str]:

@@ -7,15 +7,14 @@ it is, but so does haze, and so like-named scenes are judged together.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TypeVar
 
 import numpy as np
 
-from ..constants import CORES
 from ..jobs.imagery import SceneOptions
+from ..threads import in_threads
 from . import clouds, names
 from .layouts import BROWSER, OFFSET, OFFSET_DATE, Product
 from .rasters import Band, UnreadableRasterError
@@ -106,8 +105,7 @@ def _each(
     drafts = list(drafts)
     if not any(reads(draft) and _is_large(draft) for draft in drafts):
         return list(map(attempt, drafts))
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(attempt, drafts))
+    return in_threads(attempt, drafts)
 
 
 def _is_large(draft: Draft) -> bool:

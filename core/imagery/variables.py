@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..terms.indices import INDICES
 from .names import BANDS, spectral_band
+from .sensors import SENTINEL_2
 
 MAX_FORMULA = 500  # characters
 MAX_DEPTH = 60  # nested operations
@@ -81,7 +82,7 @@ def variable(name: str) -> Variable | None:
     """The band or built-in index of that name in any spelling (B4, red, ndvi), or None."""
     name = name.strip().upper()
     if band := spectral_band(name):
-        return Variable(band, (band,), band, (0.0, 1.0))
+        return Variable(band, (band,), band, SENTINEL_2.limits)
     if name not in INDICES:
         return None
     formula, limit = INDICES[name]

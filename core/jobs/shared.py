@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..terms.season import DEFAULT_START, Season
 from .options import Job, Kind, Layer, option
 
 
@@ -60,9 +61,13 @@ class SeasonOptions(Job):
         Kind.TEXT,
         "First day of the season",
         "As month-day. 09-01 suits Europe; 03-01 is the same calendar south of the equator.",
-        "09-01",
+        DEFAULT_START,
         advanced=True,
     )
+
+    @property
+    def calendar(self) -> Season:
+        return Season(self.season, self.season_start)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,12 @@ import pandas as pd
 
 from ..series.season import LONGEST_GAP
 from ..series.table import LEAST_PIXELS, Series
+from ..terms.season import Season
 from ..terms.statuses import UNSEEN
 from .inputs import Inputs, to_grid
 
 MIN_PERIODS = 4  # periods of the grid with a cloud-free observation
-SUMMER = (212, 395)  # days of season in which a long gap counts: 1 April to 30 September
+SUMMER = (Season.day("1 April"), Season.day("1 October"))  # when a long gap counts
 
 
 def evidence(

@@ -1,15 +1,14 @@
 """Apply a model to a series: a crop, a confidence and a status for every parcel."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..constants import CORES
 from ..feedback import Feedback
 from ..series.table import Series
 from ..terms.crops import Label
+from ..threads import in_threads
 from .evidence import evidence
 from .inputs import Gridder, Inputs
 from .model import Model, calibrate
@@ -66,12 +65,7 @@ def score(
             array[blind] = np.nan
         return [*answers[:2], grid.clear, *answers[2:]]
 
-    chunks, parts = list(gridder.chunks()), []
-    with ThreadPoolExecutor(CORES) as pool:
-        for part in pool.map(answer, chunks):
-            parts.append(part)
-            if feedback:
-                feedback.progress(len(parts) / len(chunks))
+    parts = in_threads(answer, list(gridder.chunks()), feedback)
     return Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 

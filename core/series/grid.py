@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..imagery.variables import variable
+from ..terms.season import LENGTH
 from .curves import Curves, Days, Mask
-from .season import LENGTH
 from .table import Series, variable_of
 
 MOST_CELLS = 1_000_000_000  # parcels x dates x columns, 4 GB

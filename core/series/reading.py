@@ -29,7 +29,7 @@ _NOT_MEASURED = (ID, *_OWN, "fid", "id", "index", "year", "month", "day", "doy",
 def read_season(job: SeriesOptions, feedback: Feedback) -> Series:
     """A job's series, cut to its season."""
     series = read_series(job.series, getattr(job, "id_field", None))
-    return in_season(series, job, feedback)
+    return in_season(series, job.calendar, feedback)
 
 
 def read_with_parcels(job: SeriesOptions, feedback: Feedback) -> tuple[Series, Parcels]:
@@ -49,7 +49,7 @@ def read_with_parcels(job: SeriesOptions, feedback: Feedback) -> tuple[Series, P
         feedback.warn(f"{absent:,} parcels are not in the series, and have the status no_imagery.")
     if left_out:
         feedback.info(f"{left_out:,} parcels of the series are not in the layer, and are left out.")
-    return in_season(series, job, feedback), parcels
+    return in_season(series, job.calendar, feedback), parcels
 
 
 def read_series(layer: Layer, id_field: str | None = None) -> Series:

@@ -1,6 +1,5 @@
 """Seasons: which harvest year the data belongs to, and each observation's day in it."""
 
-import datetime
 from dataclasses import replace
 
 import numpy as np
@@ -9,52 +8,34 @@ from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
-from ..jobs.shared import SeasonOptions
+from ..terms.season import GROWING, HARVEST, LENGTH, Season
 from .table import Series, parcel_facts
-
-LENGTH = 487
-"""Days in a season: by default from 1 September to the end of the next year."""
-
-GROWING = (181, 425)
-"""The first and last day of the growing season: by default 1 March and 31 October."""
 
 LONGEST_GAP = 100
 """Days of the growing season without an observation; a crop could hide in more."""
 
-_HARVEST = 304  # the day whose calendar year names the season: by default 1 July
 _WHOLE = 150  # days of a growing season that must be spanned for it to count as whole
-_SOWING = 334  # by default 1 August, when the first crops of the next season go in
+_SOWING = Season.day("1 August")  # when the first crops of the next season are sown
 _CLEARLY_MORE = 60
-
-
-def season_origin(year: int, start: str = "09-01") -> np.datetime64:
-    """Day 0 of a harvest year's season."""
-    try:
-        month, day = map(int, start.split("-"))
-        first = datetime.date(2001, month, day)
-    except ValueError:
-        raise ParcelCropError(
-            f"The season cannot start on '{start}': give --season-start as month-day, like 09-01."
-        ) from None
-    ahead = (first + datetime.timedelta(_HARVEST)).year - first.year
-    return np.datetime64(first.replace(year=year - ahead))
 
 
 def harvest_year(origin: NDArray[np.datetime64]) -> NDArray[np.int64]:
     """The year that names the season of each day 0."""
-    return (origin + _HARVEST).astype("datetime64[Y]").astype(np.int64) + 1970
+    return (origin + HARVEST).astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def in_season(series: Series, job: SeasonOptions, feedback: Feedback) -> Series:
+def in_season(series: Series, season: Season, feedback: Feedback) -> Series:
     """The series within its season, with `origin` and `day` set.
 
     Without a chosen year, it is the one whose growing season the data covers best. A parcel that
     was plainly observed in another year keeps its own, so a table may pool several years.
     """
-    if job.season:
-        origin = np.full(len(series), season_origin(job.season, job.season_start))
+    if season.year:
+        origin: NDArray[np.datetime64] = np.full(
+            len(series), np.datetime64(season.first_date(season.year))
+        )
     else:
-        origin = _origins(series.observed(), job.season_start)
+        origin = _origins(series.observed(), season)
     day = (series.date - origin[series.parcel]).view(np.int64)
     inside = (day >= 0) & (day < LENGTH)
     years = listing(np.unique(harvest_year(origin)))
@@ -70,18 +51,20 @@ def in_season(series: Series, job: SeasonOptions, feedback: Feedback) -> Series:
     return replace(series.rows(inside), origin=origin)
 
 
-def check_season(dates: NDArray[np.datetime64], job: SeasonOptions) -> None:
+def check_season(dates: NDArray[np.datetime64], season: Season) -> None:
     """Raise what `in_season` would for a parcel that is seen on all of these dates."""
     dates = np.unique(dates)
     one = Series(pd.RangeIndex(1), parcel_facts(1), np.zeros(len(dates), np.int32), dates, {})
-    in_season(one, job, Feedback())
+    in_season(one, season, Feedback())
 
 
-def _origins(series: Series, start: str) -> NDArray[np.datetime64]:
+def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
     if not len(series.date):
-        return np.full(len(series), season_origin(2000, start))
+        return np.full(len(series), np.datetime64(season.first_date(2000)))
     first, last = (int(str(date)[:4]) for date in (series.date.min(), series.date.max()))
-    origins = np.array([season_origin(year, start) for year in range(first - 1, last + 2)])
+    origins = np.array(
+        [season.first_date(year) for year in range(first - 1, last + 2)], "datetime64[D]"
+    )
     spans = np.stack([_growing_span(series, origin) for origin in origins], axis=1)
     whole = spans >= _WHOLE
     if (twice := whole.sum(axis=1) > 1).any():

@@ -3,13 +3,11 @@
 Gaps are filled from each parcel's own dates, so no feature depends on another parcel.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..constants import CORES
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..learn.inputs import INDEX_BANDS, STEP, Gridder, Inputs, to_grid
@@ -17,6 +15,7 @@ from ..learn.model import BATCH, Model
 from ..learn.runtime import Session
 from ..series.similarity import sample
 from ..series.table import Series
+from ..threads import in_threads
 from .graphs import INPUT, Graph
 
 _COMMON = 0.95  # share of the parcels that must have a variable for a model to rely on it
@@ -133,8 +132,7 @@ class Features:
                 features[parcels][at : at + BATCH] = rows
             return grid.clear
 
-        with ThreadPoolExecutor(CORES) as pool:
-            return features, np.concatenate(list(pool.map(fill, gridder.chunks())))
+        return features, np.concatenate(in_threads(fill, list(gridder.chunks())))
 
     @cached_property
     def _session(self) -> Session:

@@ -1,6 +1,5 @@
 """Train a model on a user's labels, and validate it on parcels that it has not seen."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
@@ -14,10 +13,10 @@ from ..learn.familiarity import Familiarity
 from ..learn.inputs import to_grid
 from ..learn.model import Model
 from ..series.table import Series
-from ..threads import threads
+from ..threads import in_threads
 from .features import Features
 from .graphs import Graph
-from .methods import METHODS, Head, Lesson
+from .methods import METHODS, Lesson
 from .validation import blend_weights, ok_threshold
 
 NETWORKS = ("lstm", "tempcnn")
@@ -79,14 +78,16 @@ def fit_methods(
     tasks = [(method, fold) for method in priors for fold in range(folds.max() + 1)]
     logits = {method: np.empty((len(folds), len(labels.values))) for method in priors}
     for (method, fold), part in zip(
-        tasks, _each(held_out, tasks, feedback.part(0, 0.8)), strict=True
+        tasks, in_threads(held_out, tasks, feedback.part(0, 0.8), numerical=True), strict=True
     ):
         logits[method][folds == fold] = part
     weights, probabilities = _blend(logits, priors, lesson.labels, folds)
 
     used = [method for method in priors if weights[method]]
     whole = part_of(learnt, lesson.labels[learnt])
-    heads: list[Head] = _each(lambda method: METHODS[method](whole), used, feedback.part(0.8, 1))
+    heads = in_threads(
+        lambda method: METHODS[method](whole), used, feedback.part(0.8, 1), numerical=True
+    )
     if "transfer" not in used:
         features = replace(features, encoder=None)
     graph = Graph(features.curves)
@@ -197,13 +198,3 @@ def _widened(logits: np.ndarray, present: np.ndarray, labels: Labels) -> np.ndar
     wide = np.full((len(logits), len(labels.values)), _UNSEEN)
     wide[:, present] = logits - logits.max(axis=1, keepdims=True)
     return wide
-
-
-def _each(work: Callable, tasks: Sequence, feedback: Feedback) -> list:
-    """The results in order, with a task to a core."""
-    results = []
-    with threads() as pool:
-        for result in pool.map(work, tasks):
-            results.append(result)
-            feedback.progress(len(results) / len(tasks))
-    return results

@@ -6,7 +6,6 @@ pixel centre that lies exactly on an edge falls on the same side as it does ther
 """
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,9 +14,9 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
-from ..constants import CORES
 from ..files.parcels import Shapes
 from ..imagery.rasters import Grid
+from ..threads import in_threads
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -86,9 +85,8 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
         placed = Runs(members[runs.parcel], runs.row + top, runs.start + left, runs.stop + left)
         return placed, members[doubtful]
 
-    with ThreadPoolExecutor(CORES) as pool:
-        groups = filter(len, np.split(areas, np.flatnonzero(np.diff(passes)) + 1))
-        done = list(pool.map(one_pass, groups))
+    groups = np.split(areas, np.flatnonzero(np.diff(passes)) + 1)
+    done = in_threads(one_pass, [group for group in groups if len(group)])
     others += [number for _, doubtful in done for number in doubtful]
     burnt = [_burn(shapes[n], int(n), transform, all_touched) for n in others]
     return joined([runs for runs, _ in done] + burnt)

@@ -1,7 +1,7 @@
 """Running one task per file or scene, on all cores or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..constants import CORES
 from ..errors import ParcelCropError
+from ..threads import in_threads, threads
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -20,8 +21,7 @@ _BLOCK_CACHE = 48 * 2**20  # a thread; blocks are read once, so this only spans 
 
 def in_parts(work: Callable[[NDArray[Any]], NDArray[Any]], values: NDArray[Any]) -> NDArray[Any]:
     """`work(values)` for elementwise work that releases the GIL, on all cores."""
-    with ThreadPoolExecutor(CORES) as pool:
-        return np.concatenate(list(pool.map(work, np.array_split(values, 4 * CORES))))
+    return np.concatenate(in_threads(work, np.array_split(values, 4 * CORES)))
 
 
 def run_tasks(
@@ -34,17 +34,13 @@ def run_tasks(
     if scheduler and items:
         yield from _on_cluster(work, shared, items, scheduler)
         return
-    pool = ThreadPoolExecutor(CORES)
     decoders = max(CORES // max(len(items), 1), 1)
-    try:
-        with rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE * CORES):
-            futures = {
-                pool.submit(_task, work, shared, item, decoders): n for n, item in enumerate(items)
-            }
-            for future in as_completed(futures):
-                yield futures.pop(future), future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with threads() as pool, rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE * CORES):
+        futures = {
+            pool.submit(_task, work, shared, item, decoders): n for n, item in enumerate(items)
+        }
+        for future in as_completed(futures):
+            yield futures.pop(future), future.result()
 
 
 def _task(

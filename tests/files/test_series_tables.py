@@ -167,7 +167,7 @@ def test_a_stored_series_reads_back_whole(read, tmp_path, suffix):
 def season_of(read, first, last, **options):
     days = pd.date_range(first, last, freq="10D")
     series = read("parcel_id,date,NDVI\n" + "".join(f"1,{day:%F},0.5\n" for day in days))
-    return in_season(series, SeasonOptions(**options), Feedback())
+    return in_season(series, SeasonOptions(**options).calendar, Feedback())
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.options import Layer
-from parcelcrop.core.jobs.shared import SeasonOptions
 from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
+from parcelcrop.core.terms.season import Season
 
 SOIL = {"B02": 0.07, "B03": 0.1, "B04": 0.13, "B08": 0.2, "B11": 0.3}
 LEAVES = {"B02": 0.02, "B03": 0.05, "B04": 0.025, "B08": 0.45, "B11": 0.17}
@@ -20,7 +20,7 @@ def as_series(tmp_path_factory):
     def read(table):
         path = tmp_path_factory.mktemp("series") / "series.parquet"
         table.to_parquet(path, index=False)
-        return in_season(read_series(Layer(path)), SeasonOptions(), Feedback())
+        return in_season(read_series(Layer(path)), Season(), Feedback())
 
     return read
 

@@ -12,11 +12,11 @@ from parcelcrop.core.gaps.hiding import cloudy_runs
 from parcelcrop.core.gaps.mixture import Mixture
 from parcelcrop.core.jobs.impute import METHODS, FillingOptions
 from parcelcrop.core.jobs.options import Layer
-from parcelcrop.core.jobs.shared import SeasonOptions
 from parcelcrop.core.series import curves
 from parcelcrop.core.series.grid import as_cube, days_of, with_variables
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
+from parcelcrop.core.terms.season import Season
 from sklearn.impute import KNNImputer
 
 NAN = np.nan
@@ -32,7 +32,7 @@ def filled(values, days, method, column="NDVI", **options):
 def tarn(data):
     """Real NDVI, its days, and the same without two runs of 30 days a parcel."""
     series = read_series(Layer(data / "series/fr-tarn-2018/series.parquet"))
-    series = with_variables(in_season(series, SeasonOptions(), Feedback()), ["NDVI"])
+    series = with_variables(in_season(series, Season(), Feedback()), ["NDVI"])
     days = days_of(series)
     truth = as_cube(series, ["NDVI"], days)[0]
     hidden = cloudy_runs(~np.isnan(truth), days, np.random.default_rng(5), 2, (30, 30))
