@@ -11,6 +11,7 @@ _IMPORTS = {
         "pyarrow.parquet",
         "shapely",
         "pyogrio",
+        "geopandas",
         "scipy.linalg",
         "sklearn.ensemble",
         "xgboost",
