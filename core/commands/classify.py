@@ -20,7 +20,7 @@ from .predict import map_crops
 def run(job: Classify, feedback: Feedback) -> Result:
     model = load_model(job.model)
     parcels = read_parcels(job.parcels, job.id_field)
-    scenes = find_scenes(job, feedback.part(0, 0.05))
+    scenes = find_scenes(job.imagery, feedback.part(0, 0.05))
     # What would stop the run at its end stops it here, before the long part.
     earlier_corrections(parcels, job.output)
     check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), job.calendar)

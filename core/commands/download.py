@@ -13,7 +13,7 @@ import shapely
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
-from ..imagery.extents import read_outlines
+from ..imagery.footprints import read_outlines
 from ..imagery.variables import parse_variables
 from ..jobs.download import Download
 from ..jobs.options import Result

@@ -17,12 +17,12 @@ from ..imagery.scene import Scene
 from ..imagery.variables import Variable, parse_variables
 from ..jobs.indices import Indices
 from ..jobs.options import Result
-from ..zonal.workers import run_tasks
+from ..workers import run_tasks
 
 
 def run(job: Indices, feedback: Feedback) -> Result:
     variables = parse_variables(job.variables or (() if job.formula else ("NDVI",)), job.formula)
-    scenes = _able(find_scenes(job, feedback.part(0, 0.05)), variables, feedback)
+    scenes = _able(find_scenes(job.imagery, feedback.part(0, 0.05)), variables, feedback)
     with scratch_beside(job.output / "rasters" if job.output.is_dir() else job.output) as folder:
         sheets = _sheets(scenes, _clips({scene.grid for scene in scenes}, job), variables, folder)
         _protect_inputs(scenes, sheets, job.output)
@@ -66,8 +66,7 @@ def _clips(grids: set[Grid], job: Indices) -> dict[Grid, Clip]:
         return {grid: Clip(Window(0, 0, grid.width, grid.height)) for grid in grids}
     import shapely
 
-    from ..imagery.extents import read_outlines, window_around
-    from ..zonal.zones import no_overlap
+    from ..imagery.footprints import no_overlap, read_outlines, window_around
 
     parcels = read_outlines(job.parcels)
     trees = {crs: shapely.STRtree(parcels.shapes_in(crs)) for crs in {grid.crs for grid in grids}}
@@ -118,7 +117,9 @@ def _write(sheets: list[Sheet], job: Indices, feedback: Feedback) -> list[Sheet]
     """The sheets that are whole. One with a damaged scene is made again from its duplicates."""
     tasks = [(sheet, strip) for sheet in sheets for strip in sheet.strips]
     try:
-        for count, _ in enumerate(run_tasks(lambda job, t: t[0].write(t[1], job), job, tasks), 1):
+        for count, _ in enumerate(
+            run_tasks(lambda job, t: t[0].write(t[1], job.masking), job, tasks), 1
+        ):
             feedback.progress(count / len(tasks))
     finally:
         for sheet in sheets:

@@ -12,7 +12,7 @@ from rasterio.warp import transform_bounds
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
-from ..jobs.imagery import SceneOptions
+from ..jobs.imagery import Imagery
 from . import clouds, names
 from .layers import FOOTPRINT, SCL_COLOURS, Finder, Layer
 from .layouts import LOOSE, Product
@@ -37,29 +37,33 @@ class Survey:
     skipped: list[Skipped]
 
 
-def find_scenes(job: SceneOptions, feedback: Feedback) -> list[Scene]:
+def find_scenes(imagery: Imagery, feedback: Feedback) -> list[Scene]:
     """The usable scenes, by date and then preference. Logs how each is read and what is not."""
-    found = survey(job, feedback)
+    found = survey(imagery, feedback)
     if found.doubtful:
         scene, doubt = found.doubtful[0]
         others = f" and {len(found.doubtful) - 1} more" if len(found.doubtful) > 1 else ""
         raise ParcelCropError(f"The scene {scene.name}{others} cannot be read yet: {doubt}.")
-    require_scenes(job, found)
+    require_scenes(imagery, found)
     report(found, feedback)
     return found.scenes
 
 
-def survey(job: SceneOptions, feedback: Feedback) -> Survey:
-    """Look at everything that the job names, and refuse nothing."""
-    if not (job.scenes or job.rasters or job.scene_list):
+def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> Survey:
+    """Find every scene and note what is wrong with it, without raising an error for that.
+
+    Without `calibrate` no pixel is read, and the scenes are good only for their dates and grids.
+    """
+    if not imagery.is_given:
         raise ParcelCropError("No imagery was given: give --scenes, --rasters or --scene-list.")
     finder = Finder()
     # GDAL would list a folder for every file that it opens in it, to find side files.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
-        bundles = _join(_bundles(_layers(job, finder), finder.skipped), finder.skipped)
-        drafts = [_draft(bundle, finder, job) for bundle in bundles]
+        bundles = _join(_bundles(_layers(imagery, finder), finder.skipped), finder.skipped)
+        drafts = [_draft(bundle, finder, imagery) for bundle in bundles]
         feedback.progress(0.6)
-        settle([draft for draft in drafts if not draft.problem], job)
+        if calibrate:
+            settle([draft for draft in drafts if not draft.problem], imagery)
     drafts.sort(key=lambda draft: (draft.scene.name, draft.scene.finest.path), reverse=True)
     drafts.sort(key=_preference)
     for warning, scenes in _by_reason([(d.scene.name, d.warning) for d in drafts if d.warning]):
@@ -75,11 +79,11 @@ def survey(job: SceneOptions, feedback: Feedback) -> Survey:
     )
 
 
-def require_scenes(job: SceneOptions, found: Survey) -> None:
+def require_scenes(imagery: Imagery, found: Survey) -> None:
     """Refuse, with the commonest reason, where nothing can be used."""
     if found.scenes or found.doubtful:
         return
-    where = job.scenes or job.scene_list or "the rasters given"
+    where = imagery.folder or imagery.scene_list or "the rasters given"
     if not found.skipped:
         raise ParcelCropError(
             f"No Sentinel-2 scenes were found in {where}: choose the folder that holds the SAFE "
@@ -125,14 +129,14 @@ def _by_reason(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return [(reason, listing(which, 4)) for reason, which in grouped.items()]
 
 
-def _layers(job: SceneOptions, finder: Finder) -> list[Layer]:
+def _layers(imagery: Imagery, finder: Finder) -> list[Layer]:
     listed = []
-    if job.scene_list:
+    if imagery.scene_list:
         from .scene_list import listed_layers
 
-        listed = listed_layers(job.scene_list, finder)
-    paths = finder.inventory.rasters(job.scenes) if job.scenes else []
-    for path in job.rasters or ():
+        listed = listed_layers(imagery.scene_list, finder)
+    paths = finder.inventory.rasters(imagery.folder) if imagery.folder else []
+    for path in imagery.rasters:
         if path.startswith("/vsi"):
             paths.append(path.replace("\\", "/"))
         else:
@@ -255,7 +259,7 @@ def _overlap(one: Grid, other: Grid, of: Callable[..., float] = min) -> float:
     return width * height / of((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b))
 
 
-def _draft(bundle: _Bundle, finder: Finder, job: SceneOptions) -> Draft:
+def _draft(bundle: _Bundle, finder: Finder, imagery: Imagery) -> Draft:
     bands = bundle.data
     product = replace(bundle.product, l1c=bundle.product.l1c or "B10" in bands)
     mask = next((name for name in _MASKS if name in bundle.layers), names.SCL)
@@ -274,7 +278,7 @@ def _draft(bundle: _Bundle, finder: Finder, job: SceneOptions) -> Draft:
         "index rasters" if is_index and product.layout == LOOSE else product.layout,
     )
     draft = Draft(scene, product)
-    if product.l1c and not job.allow_l1c:
+    if product.l1c and not imagery.allow_l1c:
         draft.problem = _L1C
     elif not (scene.mask or is_index or clouds.visible_bands(scene)):
         draft.problem = (

@@ -9,7 +9,7 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from ..constants import METRES_A_DEGREE
-from ..jobs.imagery import SceneOptions
+from ..jobs.imagery import CloudMasking
 from .names import BANDS
 from .rasters import Grid, Reader
 from .scene import MaskKind, Scene
@@ -33,17 +33,19 @@ _SCL_COLOURS = np.array(
 )  # fmt: skip
 
 
-def sky(scene: Scene, reader: Reader, grid: Grid, window: Window, job: SceneOptions) -> np.ndarray:
+def sky(
+    scene: Scene, reader: Reader, grid: Grid, window: Window, masking: CloudMasking
+) -> np.ndarray:
     """NO_DATA, CLOUD or CLEAR, as uint8, for each pixel of a window of `grid`.
 
     With a mask no band is decoded, so a CLEAR pixel can still lack data in a band.
     """
-    if not job.cloud_buffer:
-        return _sky(scene, reader, grid, window, job.mask_classes)
+    if not masking.buffer:
+        return _sky(scene, reader, grid, window, masking.classes)
     from scipy.ndimage import distance_transform_edt
 
     steps = _pixel_metres(grid)
-    margin = math.ceil(job.cloud_buffer / min(steps))
+    margin = math.ceil(masking.buffer / min(steps))
     wide = Window(
         window.col_off - margin,
         window.row_off - margin,
@@ -51,9 +53,9 @@ def sky(scene: Scene, reader: Reader, grid: Grid, window: Window, job: SceneOpti
         window.height + 2 * margin,
     )
     wide = wide.intersection(Window(0, 0, grid.width, grid.height))
-    state = _sky(scene, reader, grid, wide, job.mask_classes)
+    state = _sky(scene, reader, grid, wide, masking.classes)
     if (state == CLOUD).any():
-        near = distance_transform_edt(state != CLOUD, steps) <= job.cloud_buffer
+        near = distance_transform_edt(state != CLOUD, steps) <= masking.buffer
         state[near & (state == CLEAR)] = CLOUD
     top, left = window.row_off - wide.row_off, window.col_off - wide.col_off
     return state[top : top + window.height, left : left + window.width]

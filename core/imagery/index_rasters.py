@@ -10,7 +10,7 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window, intersect, subdivide
 
-from ..jobs.imagery import SceneOptions
+from ..jobs.imagery import CloudMasking
 from . import clouds
 from .geotiffs import check_written
 from .rasters import Grid, Reader, UnreadableRasterError
@@ -70,13 +70,13 @@ class Sheet:
         self._closed = False
         self._lock = threading.Lock()
 
-    def write(self, strip: Window, job: SceneOptions) -> None:
+    def write(self, strip: Window, masking: CloudMasking) -> None:
         """Compute and store one of `strips`. The last one closes the files."""
         with Reader() as reader:
             for block in self._blocks(strip):
                 inside = self.clip.inside(part_of(self._grid, block))
                 if not (self.damaged or self._closed) and (inside is None or inside.any()):
-                    self._store(block, self._compute(reader, block, inside, job))
+                    self._store(block, self._compute(reader, block, inside, masking))
         with self._lock:
             self._left -= 1
             last = not self._left
@@ -99,13 +99,13 @@ class Sheet:
                     yield block.intersection(self.clip.window)
 
     def _compute(
-        self, reader: Reader, block: Window, inside: np.ndarray | None, job: SceneOptions
+        self, reader: Reader, block: Window, inside: np.ndarray | None, masking: CloudMasking
     ) -> dict[Variable, np.ndarray]:
         results: dict[Variable, np.ndarray] = {}
         for number, scene in enumerate(self.scenes):
             open_ = [v for v in self.paths if v not in results or np.isnan(results[v]).any()]
             try:
-                found = _clear_values(scene, open_, reader, block, inside, job)
+                found = _clear_values(scene, open_, reader, block, inside, masking)
             except UnreadableRasterError as error:
                 self.damaged[number] = str(error)
                 return {}
@@ -149,13 +149,13 @@ def _clear_values(
     reader: Reader,
     block: Window,
     inside: np.ndarray | None,
-    job: SceneOptions,
+    masking: CloudMasking,
 ) -> dict[Variable, np.ndarray]:
     """The variables that the scene can give, NaN under cloud. No band is read if all is cloud."""
     wanted = {variable: needs for variable in variables if (needs := variable.needs(scene.bands))}
     if not wanted:
         return {}
-    hidden = clouds.sky(scene, reader, scene.grid, block, job) != clouds.CLEAR
+    hidden = clouds.sky(scene, reader, scene.grid, block, masking) != clouds.CLEAR
     if inside is not None:
         hidden |= ~inside
     if hidden.all():

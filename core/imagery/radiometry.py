@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..jobs.imagery import SceneOptions
+from ..jobs.imagery import Imagery
 from ..threads import in_threads
 from . import clouds, names
 from .layouts import BROWSER, OFFSET, OFFSET_DATE, Product
@@ -61,18 +61,18 @@ _DARK_PIXELS = "dark pixels prove that none is in"
 _NO_DARK_PIXELS = "vegetation is never darker than 1000"
 
 
-def settle(drafts: list[Draft], job: SceneOptions) -> None:
+def settle(drafts: list[Draft], imagery: Imagery) -> None:
     """Give every draft's bands their scale, offset and no-data value, or give it a problem."""
-    _each(lambda draft: _scale(draft, job), drafts, lambda draft: not _all_unsigned(draft))
-    _check_index_scale(drafts, job)
+    _each(lambda draft: _scale(draft, imagery), drafts, lambda draft: not _all_unsigned(draft))
+    _check_index_scale(drafts, imagery)
     groups: dict[tuple[str, str, float | None], list[Draft]] = defaultdict(list)
     for draft in drafts:
         product, scene = draft.product, draft.scene
         if draft.problem:
             continue
-        if job.offset != "auto" and not product.never_offset:
+        if imagery.offset != "auto" and not product.never_offset:
             by_date = OFFSET if scene.date >= OFFSET_DATE else 0
-            offset = by_date if job.offset == "by-date" else int(job.offset)
+            offset = by_date if imagery.offset == "by-date" else int(imagery.offset)
             if product.certain and product.offset != offset:
                 draft.warning = (
                     f"--offset goes against the offset of {product.offset:g} ({product.reason})"
@@ -112,10 +112,10 @@ def _is_large(draft: Draft) -> bool:
     return draft.scene.grid.width * draft.scene.grid.height > 2**20
 
 
-def _scale(draft: Draft, job: SceneOptions) -> None:
+def _scale(draft: Draft, imagery: Imagery) -> None:
     """Set each band's scale and no-data value, and learn what the file itself declares."""
     scene, product = draft.scene, draft.product
-    stated = job.scale or (product.quantum if product.stated_scale else None)
+    stated = imagery.scale or (product.quantum if product.stated_scale else None)
     bands = {}
     for spectral in (True, False):
         alike = {n: band for n, band in scene.bands.items() if (n in names.BANDS) == spectral}
@@ -175,12 +175,12 @@ def _declared(product: Product, spectral: list[Band]) -> Product:
     return product
 
 
-def _check_index_scale(drafts: list[Draft], job: SceneOptions) -> None:
+def _check_index_scale(drafts: list[Draft], imagery: Imagery) -> None:
     """Whole-number indices are times 10,000, unless a season of them never passes 1,000."""
     groups = defaultdict(list)
     for draft in drafts:
         band, product = draft.scene.bands.get("NDVI"), draft.product
-        if band and band.scale == 1e-4 and not (job.scale or product.quantum or draft.problem):
+        if band and band.scale == 1e-4 and not (imagery.scale or product.quantum or draft.problem):
             groups[names.family(draft.scene.name)].append(draft)
 
     def top(draft: Draft) -> float:

@@ -1,6 +1,6 @@
 """The options of every job that reads scenes, and the spectral indices on offer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,30 @@ VARIABLES_HELP = (
     + "; ".join(f"{name} = {formula}" for name, (formula, _) in INDICES.items())
     + "."
 )
+
+
+@dataclass(frozen=True)
+class Imagery:
+    """Where to look for scenes, and what the user says about their stored numbers."""
+
+    folder: Path | None = None
+    rasters: tuple[str, ...] = ()
+    scene_list: Layer | None = None
+    allow_l1c: bool = False
+    offset: str = "auto"  # or "0", "-1000" or "by-date"
+    scale: float | None = None  # the stored number that stands for 1
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.folder or self.rasters or self.scene_list)
+
+
+@dataclass(frozen=True)
+class CloudMasking:
+    """The SCL classes that hide the ground, and the margin around them in metres."""
+
+    classes: tuple[str, ...] = ("0", "1", "3", "8", "9", "10", "11")
+    buffer: float = 0.0
 
 
 def formula_option(advanced: bool = False) -> Any:
@@ -32,14 +56,16 @@ def mask_classes_option() -> Any:
         "The classes of the SCL band that hide the ground: 0 no data, 1 defective, 2 dark, "
         "3 cloud shadow, 4 vegetation, 5 bare, 6 water, 7 unclassified, 8 and 9 cloud, "
         "10 cirrus, 11 snow.",
-        ("0", "1", "3", "8", "9", "10", "11"),
+        CloudMasking.classes,
         choices=tuple(str(number) for number in range(12)),
         advanced=True,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class SceneOptions(Job):
+class SceneSourceOptions(Job):
+    """Where the scenes are. This is enough for a job that reads no pixel."""
+
     scenes: Path | None = option(
         Kind.FOLDER,
         "Folder of Sentinel-2 scenes",
@@ -62,6 +88,24 @@ class SceneOptions(Job):
         None,
         advanced=True,
     )
+    allow_l1c: bool = option(
+        Kind.SWITCH,
+        "Use Level-1C scenes",
+        "Level-1C scenes have no atmospheric correction and no cloud mask, so they are left out "
+        "unless you ask. Their clouds are then found from the pixels.",
+        False,
+        advanced=True,
+    )
+
+    @property
+    def imagery(self) -> Imagery:
+        return Imagery(self.scenes, self.rasters or (), self.scene_list, self.allow_l1c)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneReadingOptions(SceneSourceOptions):
+    """Also how the stored numbers become reflectance, and which classes are cloud."""
+
     offset: str = option(
         Kind.CHOICE,
         "Reflectance offset",
@@ -82,6 +126,16 @@ class SceneOptions(Job):
         advanced=True,
     )
     mask_classes: tuple[str, ...] = mask_classes_option()
+
+    @property
+    def imagery(self) -> Imagery:
+        return replace(super().imagery, offset=self.offset, scale=self.scale)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneOptions(SceneReadingOptions):
+    """Also the margin around clouds, for the jobs that measure pixels."""
+
     cloud_buffer: float = option(
         Kind.NUMBER,
         "Margin around clouds (m)",
@@ -91,14 +145,10 @@ class SceneOptions(Job):
         maximum=1000,
         advanced=True,
     )
-    allow_l1c: bool = option(
-        Kind.SWITCH,
-        "Use Level-1C scenes",
-        "Level-1C scenes have no atmospheric correction and no cloud mask, so they are left out "
-        "unless you ask. Their clouds are then found from the pixels.",
-        False,
-        advanced=True,
-    )
+
+    @property
+    def masking(self) -> CloudMasking:
+        return CloudMasking(self.mask_classes, self.cloud_buffer)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,13 +2,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .evaluate import legend_option
-from .imagery import SceneOptions
+from .imagery import SceneSourceOptions
 from .options import Group, Kind, Layer, option
 from .shared import ParcelOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parcels(ParcelOptions, SceneOptions):
+class Parcels(ParcelOptions, SceneSourceOptions):
     """Prepare a parcel register, such as the French RPG, for the other steps.
 
     With imagery, it keeps the parcels that the scenes reach; a parcel is never cut. It repairs

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 
-from .imagery import SceneOptions
+from .imagery import SceneReadingOptions
 from .options import Group, Kind, Layer, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scenes(SceneOptions):
+class Scenes(SceneReadingOptions):
     """List the scenes in a folder, and how each will be read.
 
     Run this before a long job. The table has a row for each scene, with its date, tile, bands,

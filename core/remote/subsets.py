@@ -23,7 +23,7 @@ from ..constants import METRES_A_DEGREE
 from ..files.parcels import LON_LAT, Parcels
 from ..files.paths import replacing
 from ..imagery import names
-from ..imagery.extents import window_around
+from ..imagery.footprints import window_around
 from ..imagery.geotiffs import check_written
 from ..imagery.rasters import Grid, Reader, open_bands
 from ..imagery.samples import part_of

@@ -12,14 +12,15 @@ import pyarrow as pa
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import Parcels, only
+from ..imagery.footprints import no_overlap
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable, parse_variables
 from ..jobs.extract import ExtractOptions
+from ..workers import run_tasks
 from ..zonal import cache
 from ..zonal.runs import polygonal
 from ..zonal.scenes import Recipe, measure_scene
-from ..zonal.workers import run_tasks
-from ..zonal.zones import Zones, no_overlap
+from ..zonal.zones import Zones
 from . import haze
 from .table import LEAST_PIXELS, Series, parcel_facts
 
@@ -60,7 +61,7 @@ def extracted(
             )
     wanted = [(variable, statistic) for variable in variables for statistic in statistics]
     witnesses = [(v, "median") for v in parse_variables(haze.NEEDS) if job.screen_haze]
-    recipe = Recipe(tuple(dict.fromkeys(wanted + witnesses)), job.clear_share, job)
+    recipe = Recipe(tuple(dict.fromkeys(wanted + witnesses)), job.clear_share, job.masking)
     shapes = only(parcels.shapes, polygonal(parcels.shapes))
     zones = Zones(shapes, parcels.crs.to_wkt(), job.buffer, LEAST_PIXELS)
     with cache.opened(job.cache) as home:

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +15,9 @@ from numpy.typing import NDArray
 from ..errors import ParcelCropError
 from ..files.paths import replacing
 from ..imagery.scene import Scene
-from ..jobs.imagery import SceneOptions
 from .scenes import Recipe
 from .zones import Zones
 
-_SOURCES = ("scenes", "rasters", "scene_list")  # options whose whole effect is in the scene
 _PATTERN = "[0-9a-f]" * 64 + ".npy"
 
 
@@ -68,9 +65,8 @@ def _code() -> bytes:
 
 def entry(home: Path, zones: Zones, recipe: Recipe, scene: Scene) -> Path:
     """The file for this result. Its name changes with anything that would change the result."""
-    options = [getattr(recipe.job, f.name) for f in fields(SceneOptions) if f.name not in _SOURCES]
     columns = [(variable.name, variable.tree, statistic) for variable, statistic in recipe.columns]
-    key = repr((zones.fingerprint, columns, recipe.clear_share, options, scene))
+    key = repr((zones.fingerprint, columns, recipe.clear_share, recipe.masking, scene))
     return home / f"{hashlib.sha256(_code() + key.encode(errors='replace')).hexdigest()}.npy"
 
 

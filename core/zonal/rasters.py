@@ -1,22 +1,106 @@
-"""Zonal statistics of any raster file, on its stored numbers."""
+"""Zonal statistics of any raster files."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..imagery.rasters import Band, Reader
-from .statistics import Pixels, keep
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..files.parcels import Parcels
+from ..imagery.footprints import no_overlap
+from ..imagery.rasters import Band, Reader, open_bands
+from ..workers import run_tasks
+from .statistics import COUNTS, Pixels, keep, parse_statistics
 from .zones import Zones
 
 _MASK = 0  # the layer of a file's mask, beside its bands from 1
 
 
-def measure_file(
+@dataclass(frozen=True)
+class Raster:
+    """The bands of one file, and the name that each has in the result."""
+
+    bands: list[Band]
+    names: list[str]
+
+
+def open_rasters(paths: Sequence[str], nodata: float | None = None) -> list[Raster]:
+    """Read the files' headers. `nodata` replaces the no-data value that they declare."""
+    files = []
+    for path in dict.fromkeys(paths):
+        bands = open_bands(str(Path(path).absolute()) if Path(path).exists() else path)
+        if not bands or any(band.dtype.startswith("complex") for band in bands):
+            raise ParcelCropError(
+                f"{path} has no band of real numbers: choose one of its layers, or convert it."
+            )
+        files.append(bands if nodata is None else [replace(b, nodata=nodata) for b in bands])
+    return list(map(Raster, files, _band_names(files)))
+
+
+def column_names(rasters: Sequence[Raster], statistics: Sequence[str]) -> list[str]:
+    """The columns that `zonal_statistics` returns, such as slope_mean."""
+    statistics = parse_statistics(statistics, extra=("nodata",))
+    return [f"{name}_{s}" for raster in rasters for name in raster.names for s in statistics]
+
+
+def zonal_statistics(
+    parcels: Parcels,
+    rasters: Sequence[Raster],
+    statistics: Sequence[str],
+    feedback: Feedback,
+    *,
+    buffer: float = 0.0,
+    all_touched: bool = False,
+    scheduler: str | None = None,
+) -> pa.Table:
+    """A table with a row for each parcel, in order, and a column for each band and statistic."""
+    statistics = parse_statistics(statistics, extra=("nodata",))
+    grids = [raster.bands[0].grid for raster in rasters]
+    unplaced = [raster.bands[0].path for raster in rasters if not raster.bands[0].grid.crs]
+    if unplaced and (parcels.features.crs or len(unplaced) < len(rasters)):
+        raise ParcelCropError(
+            f"{listing(unplaced, 3)} has no coordinate reference system (CRS): give it one with "
+            "QGIS's 'Assign projection'."
+        )
+    crs = "" if unplaced else parcels.crs.to_wkt()
+    zones = Zones(parcels.shapes, crs, buffer, all_touched=all_touched)
+    order = sorted(range(len(rasters)), key=lambda n: repr(grids[n]))
+    reached = np.zeros(len(parcels), bool)
+    columns = {}
+    tasks = run_tasks(
+        _measure_file, (zones, statistics), [rasters[n].bands for n in order], scheduler
+    )
+    for done, (place, (members, results)) in enumerate(tasks, 1):
+        reached[members] = True
+        file_names = column_names([rasters[order[place]]], statistics)
+        rows = results.reshape(len(file_names), -1)
+        for name, statistic, row in zip(file_names, statistics * len(results), rows, strict=True):
+            column = np.full(len(parcels), 0 if statistic == "count" else np.nan, np.float64)
+            column[members] = row
+            kind = pa.int64() if statistic in COUNTS else pa.float64()
+            columns[name] = pa.array(column, from_pandas=True).cast(kind)
+        feedback.progress(done / len(rasters))
+    if not reached.any():
+        raise no_overlap(parcels, grids)
+    measured = [column for name, column in columns.items() if not name.endswith(COUNTS)]
+    if measured and all(column.null_count for column in measured):
+        empty = np.logical_and.reduce([np.asarray(column.is_null()) for column in measured])
+        if empty.any():
+            feedback.warn(
+                f"{empty.sum():,} parcels hold no pixel with a value, so their statistics are "
+                f"empty: {listing(parcels.ids[empty])}."
+            )
+    return pa.table({name: columns[name] for name in column_names(rasters, statistics)})
+
+
+def _measure_file(
     shared: tuple[Zones, Sequence[str]], bands: Sequence[Band]
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """The parcels that reach a file, and their (bands, statistics, parcels) values.
@@ -53,7 +137,7 @@ def measure_file(
     return placed.members, results
 
 
-def band_names(files: Sequence[Sequence[Band]]) -> list[list[str]]:
+def _band_names(files: Sequence[Sequence[Band]]) -> list[list[str]]:
     """The file's stem; with its folders where stems repeat, and the band where it has several."""
     paths = [Path(bands[0].path).absolute() for bands in files]
     depths = [0] * len(paths)

@@ -13,7 +13,7 @@ from ..imagery.clouds import CLEAR, NO_DATA, sky
 from ..imagery.rasters import Band, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable
-from ..jobs.imagery import SceneOptions
+from ..jobs.imagery import CloudMasking
 from .statistics import COUNTS, Batch, Pixels, keep, tally
 from .zones import Placed, Zones
 
@@ -27,7 +27,7 @@ class Recipe:
 
     columns: tuple[tuple[Variable, str], ...]
     clear_share: float  # of a parcel's pixels with data, for its date to count
-    job: SceneOptions
+    masking: CloudMasking
 
     @property
     def row(self) -> np.dtype[np.void]:
@@ -91,7 +91,7 @@ class _Measurement:
         names = sorted({name for v in variables for name in v.needs(scene.bands) or ()})
 
         def read(window: Window, offsets: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
-            layers = {_SKY: sky(scene, reader, grid, window, self.recipe.job).take(offsets)}
+            layers = {_SKY: sky(scene, reader, grid, window, self.recipe.masking).take(offsets)}
             if (layers[_SKY] == CLEAR).any():
                 for name in names:
                     layers[name] = reader.read(scene.bands[name], grid, window).take(offsets)

@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +10,11 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
-from ..errors import ParcelCropError
-from ..files.parcels import LON_LAT, Parcels, Shapes, only, reproject, transformer
+from ..files.parcels import LON_LAT, Shapes, only, reproject, transformer
 from ..imagery.rasters import Band, Grid
+from ..workers import in_parts
 from .index import PixelIndex
 from .runs import Runs, joined, scan
-from .workers import in_parts
 
 _FARTHEST = 2**22  # pixels from the grid's corner, past which a vertex is a digitising error
 
@@ -64,7 +62,7 @@ class Zones:
         """The parcels whose boxes may reach the grid."""
         box = np.array(grid.bounds)
         if grid.crs != self.crs:
-            box = _extent(box, grid.crs, self.crs)
+            box = np.array(transformer(grid.crs, self.crs).transform_bounds(*box))
             regional = CRS(grid.crs).is_projected and np.ptp(grid.bounds[::2]) < 1e6
             if not (regional and np.isfinite(box).all() and box[0] < box[2]):
                 return np.flatnonzero(~shapely.is_missing(self.shapes))
@@ -155,27 +153,3 @@ def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:
         local = _trim(reproject(shapes[zones == zone], crs, utm), utm, metres)
         trimmed[zones == zone] = reproject(local, utm, crs)
     return trimmed
-
-
-def _extent(box: NDArray[np.float64], source: str, target: str) -> NDArray[np.float64]:
-    return np.array(transformer(source, target).transform_bounds(*box))
-
-
-def no_overlap(parcels: Parcels, grids: Iterable[Grid]) -> ParcelCropError:
-    """The error for parcels that miss the imagery, with both extents."""
-    if shapely.is_missing(parcels.shapes).all():
-        return ParcelCropError(
-            f"No parcel of {parcels.source} has a geometry: choose another layer."
-        )
-
-    def describe(boxes: Iterable[tuple[Any, str]]) -> str:
-        known = np.array([_extent(box, crs, LON_LAT) if crs else box for box, crs in boxes])
-        (west, south), (east, north) = known[:, :2].min(axis=0), known[:, 2:].max(axis=0)
-        return f"longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
-
-    ours = describe([(shapely.total_bounds(parcels.shapes), parcels.features.crs or "")])
-    theirs = describe((grid.bounds, grid.crs) for grid in set(grids))
-    return ParcelCropError(
-        f"The parcels ({ours}) lie outside the imagery's data ({theirs}): choose imagery of that "
-        "place, or check the parcel layer's CRS."
-    )

@@ -123,12 +123,12 @@ def read(log):
 
     def read_all(scenes=None, **options):
         job, found = SceneOptions(scenes=scenes, **options), []
-        for scene in catalog.find_scenes(job, Feedback(log)):
+        for scene in catalog.find_scenes(job.imagery, Feedback(log)):
             grid = scene.grid
             window = Window(0, 0, grid.width, grid.height)
             with Reader() as reader:
                 values = {n: b.values(reader.read(b, grid, window)) for n, b in scene.bands.items()}
-                sky = clouds.sky(scene, reader, grid, window, job)
+                sky = clouds.sky(scene, reader, grid, window, job.masking)
             red = float(np.nanmedian(values["B04"])) if "B04" in values else None
             found.append(SimpleNamespace(scene=scene, values=values, sky=sky, red=red))
         return found

@@ -5,7 +5,7 @@ from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.imagery import clouds
 from parcelcrop.core.imagery.clouds import CLEAR, CLOUD, NO_DATA
 from parcelcrop.core.imagery.rasters import Reader
-from parcelcrop.core.jobs.imagery import SceneOptions
+from parcelcrop.core.jobs.imagery import CloudMasking
 from parcelcrop.core.series.haze import hazy
 from rasterio.windows import Window
 
@@ -34,7 +34,7 @@ def test_the_margin_reaches_across_windows(loose, read):
     classes = np.full((6, 6), 4)
     classes[:, 0] = 9
     folder = loose("20210501", 400, 4000, classes)
-    scene, job = read(folder)[0].scene, SceneOptions(cloud_buffer=30)
+    scene, job = read(folder)[0].scene, CloudMasking(buffer=30)
     with Reader() as reader:
         state = clouds.sky(scene, reader, scene.grid, Window(3, 2, 4, 1), job)
     assert state.tolist() == [[CLOUD, CLOUD, CLEAR, CLEAR]]

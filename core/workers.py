@@ -8,9 +8,9 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 
-from ..constants import CORES
-from ..errors import ParcelCropError
-from ..threads import in_threads, threads
+from .constants import CORES
+from .errors import ParcelCropError
+from .threads import in_threads, threads
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
