@@ -12,7 +12,7 @@ from ..zonal.rasters import column_names, open_rasters, zonal_statistics
 
 def run(job: Zonal, feedback: Feedback) -> Result:
     parcels = read_parcels(job.parcels, job.id_field)
-    rasters = open_rasters(job.rasters, job.nodata)
+    rasters = open_rasters(job.rasters, job.nodata, stored_values=job.stored_values)
     kept = dict.fromkeys([*parcels.fields.column_names, ID])
     check_columns(job.output, [*kept, *column_names(rasters, job.statistics)])
     table = zonal_statistics(

@@ -124,7 +124,7 @@ def _scale(draft: Draft, imagery: Imagery) -> None:
             probe = next((name for name in ("B08", "B04") if name in same), min(same))
             quantum, fill = _stored_as(draft, probe, spectral)
             for name, band in same.items():
-                own = 1 / band.scale if band.scale not in (0, 1) else None
+                own = 1 / band.scale if band.scale != 1 else None
                 if not (chosen := stated or own or quantum):
                     draft.problem = f"{name} has 8 bits and no scale: give --scale if it is data"
                     return
@@ -133,7 +133,7 @@ def _scale(draft: Draft, imagery: Imagery) -> None:
                 bands[name] = replace(band, scale=1 / chosen, nodata=nodata)
     draft.scene = replace(scene, bands=dict(sorted(bands.items())))
     draft.product = _declared(
-        product, [band for name, band in bands.items() if name in names.BANDS]
+        product, {name: band for name, band in bands.items() if name in names.BANDS}
     )
 
 
@@ -157,18 +157,26 @@ def _stored_as(draft: Draft, name: str, spectral: bool) -> tuple[float | None, f
     return product.quantum or 10_000, fill
 
 
-def _declared(product: Product, spectral: list[Band]) -> Product:
+def _declared(product: Product, spectral: dict[str, Band]) -> Product:
     """The product, with what its files' own tags and data type add."""
-    if not spectral or spectral[0].scale == 1 and not spectral[0].offset:
-        reason = "the values are reflectance already" if spectral else "an index has none"
+    band = next(iter(spectral.values()), None)
+    if band is None or (band.scale == 1 and not band.offset):
+        reason = "the values are reflectance already" if band else "an index has none"
         return replace(
             product, offset=0, band_offsets={}, certain=True, never_offset=True, reason=reason
         )
-    band = spectral[0]
-    if band.offset and not product.certain:
-        offset = round(band.offset if abs(band.offset) >= 1 else band.offset / band.scale, 6)
+    offsets = {
+        name: round(b.offset if abs(b.offset) >= 1 else b.offset / b.scale, 6)
+        for name, b in spectral.items()
+        if b.offset
+    }
+    if offsets and not product.certain:
         return replace(
-            product, offset=offset, certain=band.scale != 1e-4, reason="the file's own tags"
+            product,
+            offset=next(iter(offsets.values())),
+            band_offsets=offsets,
+            certain=band.scale != 1e-4,
+            reason="the file's own tags",
         )
     if product.offset is None and not np.isclose(band.scale, 1e-4):
         return replace(product, offset=0, certain=True, reason="the scale is not ESA's")

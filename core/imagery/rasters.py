@@ -16,6 +16,7 @@ from rasterio.windows import Window
 from ..errors import ParcelCropError
 
 _REMOTE = re.compile(r"(?i)(https?|ftp|s3|gs|az)://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)")
+_HUGE = 1e30  # a no-data value this large is an end of the data type's range
 
 
 class UnreadableRasterError(ParcelCropError):
@@ -75,17 +76,24 @@ class Band:
         return int(self.nodata or 0) if fits else 0
 
     def valid(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
-        """Which DN hold data."""
+        """Which of these stored numbers hold data."""
         if numbers.dtype.kind == "f":
             finite = np.isfinite(numbers)
-            return finite if self.nodata is None else finite & (numbers != self.nodata)
+            if self.nodata is None:
+                return finite
+            if abs(self.nodata) > _HUGE:
+                # The tag is often rounded: -3.40282e+38 stands for float32's -3.4028235e+38.
+                limit = 0.99 * min(abs(self.nodata), float(np.finfo(numbers.dtype).max))
+                return finite & (numbers < limit if self.nodata > 0 else numbers > -limit)
+            return finite & (numbers != self.nodata)
         if self.nodata != self.fill:
             return np.ones(numbers.shape, bool)
         return np.asarray(numbers != self.fill)
 
     def values(self, numbers: NDArray[Any]) -> NDArray[np.float32]:
         """DN as float32 values; NaN where there is no data."""
-        values = numbers.astype(np.float32)
+        with np.errstate(over="ignore"):  # the no-data value of a float64 band may not fit
+            values = numbers.astype(np.float32)
         if self.offset:  # added in DN, where it is exact
             values += np.float32(self.offset / self.scale)
         values *= np.float32(self.scale)
@@ -117,7 +125,7 @@ def open_bands(path: str) -> list[Band]:
                 file.block_shapes[n],
                 file.dtypes[n],
                 file.nodatavals[n],
-                file.scales[n],
+                file.scales[n] or 1.0,
                 file.offsets[n],
                 file.descriptions[n] or "",
                 MaskFlags.per_dataset in flags,

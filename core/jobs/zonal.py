@@ -28,9 +28,9 @@ class Zonal(ParcelOptions, ClusterOptions):
     """Statistics of any rasters inside each parcel, for many rasters at once.
 
     Use it for elevation, soil, yield or index maps, of any type and on any grid. The result is
-    the parcels with a field per raster and statistic, such as slope_mean. Values are the numbers
-    stored in the raster, without its no-data pixels. For Sentinel-2 scenes use Extract time
-    series, which also removes clouds and converts to reflectance.
+    the parcels with a field per raster and statistic, such as slope_mean. Values are those that
+    QGIS shows: the raster's scale and offset are applied, and its no-data pixels are left out. For
+    Sentinel-2 scenes use Extract time series, which also removes clouds.
     """
 
     title = "Zonal statistics"
@@ -62,8 +62,15 @@ class Zonal(ParcelOptions, ClusterOptions):
     nodata: float | None = option(
         Kind.NUMBER,
         "No-data value",
-        "The value to leave out, instead of the one that each raster declares.",
+        "The stored number to leave out, instead of the one that each raster declares.",
         None,
+        advanced=True,
+    )
+    stored_values: bool = option(
+        Kind.SWITCH,
+        "Ignore the rasters' scale and offset",
+        "Use the stored numbers, such as 8000 for an NDVI of 0.8.",
+        False,
         advanced=True,
     )
     output: Layer = option(Kind.LAYER_OUTPUT, "Parcel statistics", "The layer to write.")

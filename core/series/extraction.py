@@ -64,7 +64,7 @@ def extracted(
     recipe = Recipe(tuple(dict.fromkeys(wanted + witnesses)), job.clear_share, job.masking)
     shapes = only(parcels.shapes, polygonal(parcels.shapes))
     zones = Zones(shapes, parcels.crs.to_wkt(), job.buffer, LEAST_PIXELS)
-    with cache.opened(job.cache) as home:
+    with cache.opened(job.cache, feedback) as home:
         results = _measure(job, scenes, zones, recipe, home, feedback)
         facts = _facts(parcels, zones, results, feedback)
         columns = [(variable.name, statistic) for variable, statistic in recipe.columns]

@@ -1,7 +1,9 @@
 """Each scene's result on disk, so that a run resumes and a new scene is all that is read."""
 
 import hashlib
+import io
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -13,12 +15,14 @@ import platformdirs
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError
-from ..files.paths import replacing
+from ..feedback import Feedback
+from ..files.paths import replacing, scratch_beside
 from ..imagery.scene import Scene
 from .scenes import Recipe
 from .zones import Zones
 
 _PATTERN = "[0-9a-f]" * 64 + ".npy"
+_CHECKSUM_BYTES = 4
 
 
 def folder() -> Path:
@@ -36,10 +40,25 @@ def _limit() -> float:
         ) from None
 
 
+def _is_writable(feedback: Feedback) -> bool:
+    try:
+        with scratch_beside(folder() / "probe"):
+            return True
+    except OSError as error:
+        feedback.warn(
+            f"The cache {folder()} cannot be written ({error.strerror}), so this run does not use "
+            "it. Set PARCELCROP_CACHE to another folder to make later runs faster."
+        )
+        return False
+
+
 @contextmanager
-def opened(keep: bool) -> Iterator[Path]:
-    """The cache, trimmed to its limit afterwards; or a temporary folder where nothing is kept."""
-    if not keep:
+def opened(keep: bool, feedback: Feedback) -> Iterator[Path]:
+    """The cache's folder, trimmed to its limit afterwards.
+
+    Without `keep`, or if the cache is read-only, this is a temporary folder.
+    """
+    if not (keep and _is_writable(feedback)):
         with TemporaryDirectory(prefix="parcelcrop-", ignore_cleanup_errors=True) as temporary:
             yield Path(temporary)
         return
@@ -70,19 +89,28 @@ def entry(home: Path, zones: Zones, recipe: Recipe, scene: Scene) -> Path:
     return home / f"{hashlib.sha256(_code() + key.encode(errors='replace')).hexdigest()}.npy"
 
 
+def _checksum(path: Path, content: bytes) -> bytes:
+    """It covers the name too, so that one result cannot pass for another."""
+    return zlib.crc32(content, zlib.crc32(path.name.encode())).to_bytes(_CHECKSUM_BYTES)
+
+
 def is_stored(path: Path) -> bool:
-    """Whether the result is there and whole. That counts as a use, which keeps it longer."""
+    """Whether the result is there and undamaged. That counts as a use, which keeps it longer."""
     try:
-        rows(path)
+        content = path.read_bytes()
         os.utime(path)
-    except (OSError, ValueError, EOFError):
+    except OSError:
         return False
-    return True
+    return content[-_CHECKSUM_BYTES:] == _checksum(path, content[:-_CHECKSUM_BYTES])
 
 
 def store(path: Path, result: NDArray[np.void]) -> None:
+    """Write a NumPy file followed by its checksum: a power cut can leave a file full of zeros."""
+    buffer = io.BytesIO()
+    np.save(buffer, result)
+    content = buffer.getvalue()
     with replacing(path) as temporary:
-        np.save(temporary, result)
+        temporary.write_bytes(content + _checksum(path, content))
 
 
 def rows(path: Path) -> NDArray[np.void]:

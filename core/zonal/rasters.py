@@ -31,8 +31,14 @@ class Raster:
     names: list[str]
 
 
-def open_rasters(paths: Sequence[str], nodata: float | None = None) -> list[Raster]:
-    """Read the files' headers. `nodata` replaces the no-data value that they declare."""
+def open_rasters(
+    paths: Sequence[str], nodata: float | None = None, *, stored_values: bool = False
+) -> list[Raster]:
+    """Read the files' headers.
+
+    `nodata` replaces the no-data value that they declare, and `stored_values` ignores the scale
+    and offset that they declare.
+    """
     files = []
     for path in dict.fromkeys(paths):
         bands = open_bands(str(Path(path).absolute()) if Path(path).exists() else path)
@@ -40,6 +46,8 @@ def open_rasters(paths: Sequence[str], nodata: float | None = None) -> list[Rast
             raise ParcelCropError(
                 f"{path} has no band of real numbers: choose one of its layers, or convert it."
             )
+        if stored_values:
+            bands = [replace(band, scale=1.0, offset=0.0) for band in bands]
         files.append(bands if nodata is None else [replace(b, nodata=nodata) for b in bands])
     return list(map(Raster, files, _band_names(files)))
 
@@ -62,6 +70,15 @@ def zonal_statistics(
 ) -> pa.Table:
     """A table with a row for each parcel, in order, and a column for each band and statistic."""
     statistics = parse_statistics(statistics, extra=("nodata",))
+    if scaled := [
+        Path(raster.bands[0].path).name
+        for raster in rasters
+        if any((band.scale, band.offset) != (1, 0) for band in raster.bands)
+    ]:
+        feedback.info(
+            f"The scale and offset declared in {listing(scaled, 4)} are applied. Set "
+            "--stored-values to use the stored numbers instead."
+        )
     grids = [raster.bands[0].grid for raster in rasters]
     unplaced = [raster.bands[0].path for raster in rasters if not raster.bands[0].grid.crs]
     if unplaced and (parcels.features.crs or len(unplaced) < len(rasters)):
@@ -127,7 +144,7 @@ def _measure_file(
                 batch, kept = keep(whole, valid & layers[_MASK] if band.masked else valid)
                 if len(batch.parcels):
                     count[batch.parcels] = batch.counts
-                    pixels = Pixels(batch, layers[band.index][kept])
+                    pixels = Pixels(batch, layers[band.index][kept], band.scale, band.offset)
                     for name, column in zip(statistics, result, strict=True):
                         if name != "nodata":
                             column[batch.parcels] = pixels.statistic(name)

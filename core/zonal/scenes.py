@@ -14,11 +14,10 @@ from ..imagery.rasters import Band, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable
 from ..jobs.imagery import CloudMasking
-from .statistics import COUNTS, Batch, Pixels, keep, tally
+from .statistics import Batch, Pixels, keep, tally
 from .zones import Placed, Zones
 
 _SKY = "sky"
-_SPREADS = ("std", "range", "iqr")
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class _Measurement:
         reflectance: dict[str, NDArray[np.float32]] = {}
         for variable in variables:
             stored = bands.get(variable.name)
-            if stored:  # reduced as stored, which is faster, and scaled afterwards
+            if stored:
                 values = numbers[variable.name]
                 valid = stored.valid(values)
             else:
@@ -146,10 +145,7 @@ class _Measurement:
                 continue
             if decides:
                 self.pixels[batch.parcels] = np.maximum(self.pixels[batch.parcels], batch.counts)
-            pixels = Pixels(batch, values[kept])
+            scaling = (stored.scale, stored.offset) if stored else ()
+            pixels = Pixels(batch, values[kept], *scaling)
             for column, statistic in self.statistics[variable]:
-                result = pixels.statistic(statistic)
-                if stored and statistic not in COUNTS:
-                    offsets = batch.counts if statistic == "sum" else statistic not in _SPREADS
-                    result = result * stored.scale + stored.offset * offsets
-                self.values[column, batch.parcels] = result
+                self.values[column, batch.parcels] = pixels.statistic(statistic)

@@ -13,6 +13,7 @@ from ..errors import ParcelCropError
 Array = NDArray[Any]
 
 COUNTS = ("count", "nodata", "unique")
+_SPREADS = ("std", "range", "iqr")  # an offset does not change them
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,31 @@ class _Once:
 
 
 class Pixels:
-    """The valid values of a batch. Steps that several statistics need are taken once."""
+    """The valid pixels of a batch. Steps that several statistics need are taken once.
 
-    def __init__(self, batch: Batch, values: Array) -> None:
-        self.values = values
+    Statistics are those of `values * scale + offset`. They are computed on the stored numbers,
+    which is faster, and converted afterwards.
+    """
+
+    def __init__(
+        self, batch: Batch, values: Array, scale: float = 1.0, offset: float = 0.0
+    ) -> None:
+        self.values = values if scale > 0 else -values.astype(np.float64)
+        self.scale, self.offset = abs(scale), offset
         self.count = batch.counts
         self.starts = np.cumsum(batch.counts) - batch.counts
 
     def statistic(self, name: str) -> Array:
-        """(parcels,) one statistic, by a name from `parse_statistics`."""
+        """One statistic of each parcel, by a name from `parse_statistics`."""
         if name.startswith("percentile_"):
-            return self.percentile(float(name.removeprefix("percentile_")))
-        return STATISTICS[name](self)
+            result = self.percentile(float(name.removeprefix("percentile_")))
+        else:
+            result = STATISTICS[name](self)
+        if name in COUNTS:
+            return result
+        if name in _SPREADS:
+            return result * self.scale
+        return result * self.scale + self.offset * (self.count if name == "sum" else 1)
 
     @_Once
     def _short(self) -> bool:

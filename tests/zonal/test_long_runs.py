@@ -73,12 +73,40 @@ def test_a_changed_parcel_option_or_file_is_measured_again(scene, layer, extract
     assert extract(parcels, buffer=0)["B04_median"][0] == pytest.approx(0.09)
 
 
-def test_a_damaged_result_is_measured_again(scene, layer, extract, cache):
-    scene()
+DAMAGE = {
+    "cut short": lambda content, other: content[:-9],
+    "empty": lambda content, other: b"",
+    "all zeros": lambda content, other: bytes(len(content)),
+    "zeros after the header": lambda content, other: content[: content.index(b"\n") + 1].ljust(
+        len(content), b"\0"
+    ),
+    "another scene's result": lambda content, other: other,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_result_is_measured_again(damage, scene, layer, extract, cache):
+    scene("20200601"), scene("20200611", red=600)
     first = extract(parcels := layer([SQUARE]))
-    (stored,) = cache.glob("*.npy")
-    stored.write_bytes(stored.read_bytes()[:-9])
+    one, other = cache.glob("*.npy")
+    one.write_bytes(DAMAGE[damage](one.read_bytes(), other.read_bytes()))
     pd.testing.assert_frame_equal(extract(parcels), first)
+
+
+@pytest.mark.parametrize("obstacle", ["a file in its place", "no permission"])
+def test_a_cache_that_cannot_be_written_costs_only_a_warning(
+    obstacle, scene, layer, extract, cache, caplog
+):
+    scene()
+    cache.parent.mkdir()
+    if obstacle == "no permission":
+        cache.mkdir(0o555)
+        if os.access(cache, os.W_OK):
+            pytest.skip("This user can write anywhere.")
+    else:
+        cache.write_text("mine")
+    assert extract(layer([SQUARE]))["B04_median"].tolist() == pytest.approx([0.05])
+    assert "PARCELCROP_CACHE" in caplog.text
 
 
 def test_the_cache_keeps_to_its_limit_and_to_its_own_files(
