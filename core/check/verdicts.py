@@ -1,4 +1,8 @@
-"""From what each parcel looks like to a verdict on its declaration."""
+"""Turn each parcel's crop probabilities into a verdict on its declaration.
+
+`benchmarks/checking.py` measures what each rule contributes. The numbers in the rules are rules of
+thumb unless their comment says otherwise.
+"""
 
 from dataclasses import dataclass
 
@@ -7,33 +11,45 @@ import pandas as pd
 
 from ..crops.labels import TRAINING_PIXELS, Labels
 from ..crops.mapstyle import class_names
+from ..learn.model import Model
 from ..terms.crops import Label
 from ..terms.reasons import REASONS
 from ..terms.season import Season
 from ..terms.statuses import VERDICTS
-from .judging import LEARNT, Declarations
+from .declarations import Declarations
 
-#: The crops that the pretrained model knows well enough to contradict without local examples.
+#: The pretrained model may contradict these crops without local examples. See its model card.
 WELL_KNOWN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
-PLENTY = 30  # parcels of each of two crops of one group before the two are told apart
-CONFUSED = 0.08  # share of a crop that looks like another, past which they cannot be separated
-#: Odd but honest parcels are about this much commoner than calibrated probabilities say.
-HEAVY_TAIL = 2.0
-#: Days of season to which a parcel must be seen: the end of May, of June and of July.
+#: Two crops of one group are told apart only if each has this many parcels.
+MIN_PARCELS_WITHIN_GROUP = 30
+#: Two crops are not told apart if more than this share of one is predicted as the other.
+MAX_CONFUSION = 0.08
+#: Correctly declared parcels get very low probabilities about this much more often than the
+#: probabilities themselves imply.
+SAFETY_FACTOR = 2.0
+#: A parcel seen in the last period of ten days of one of these months has reached this day.
 _MAY, _JUNE, _JULY = map(Season.day, ("24 May", "23 June", "23 July"))
 _SOWN_IN_SPRING = ("spring_crop", "summer_crop")
-_BEHIND = 60  # days by which a parcel's images may end before those of the others
-_FEWEST_MISREAD = 5  # parcels
+_MAX_DAYS_BEHIND = 60  # A parcel's images may end this long before those of the median parcel.
+_MIN_SUSPECT_PARCELS = 5
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """`fields` has declared, verdict, doubt and reason for each parcel."""
+    """The result of a check."""
 
+    #: A row for each parcel, with `declared`, `verdict`, `doubt`, `reason` and `reason_code`.
     fields: pd.DataFrame
-    threshold: float  # red is below this probability of the declared crop and its look-alikes
-    false_reds: float  # how many of the reds are expected to be honest
-    alike: list[tuple[Label, Label]]  # declared crops, each with one that it is confused with
+    #: The crops that a parcel can be found to look like.
+    classes: list[Label]
+    #: A parcel is red below this probability of its declared crop and the similar ones.
+    threshold: float
+    #: The expected number of red parcels that are correctly declared.
+    false_reds: float
+    #: The pairs of declared crops that cannot be told apart.
+    similar: list[tuple[Label, Label]]
+    #: The confidence from which the crop that a parcel looks like has the status `ok`.
+    ok_threshold: float = Model.ok_threshold
 
     @property
     def counts(self) -> dict[str, int]:
@@ -48,107 +64,112 @@ def decide(
     facts: pd.DataFrame,
     false_alarms: float,
 ) -> Verdicts:
-    """Judge each parcel so that at most the share `false_alarms` of honest ones should be red.
+    """Give verdicts, expecting at most the share `false_alarms` of correct declarations to be red.
 
-    `probabilities` is float[parcels, classes]; what a row lacks of 1 is the chance of a crop
-    that has no class. `facts` has the columns of `evidence`, `narrow`,
-    and `strange` where the pretrained model's own opinion is not to be trusted.
+    `probabilities` is float[parcels, classes]. What a row lacks of 1 is the chance of a crop that
+    has no class. `facts` has the columns of `evidence`, `narrow`, and `unfamiliar` for the parcels
+    on which the pretrained model cannot be trusted.
     """
-    basis = labels.spread(declared.basis, "blank")
-    allowed = declared.of_parcels(labels)
+    kind = labels.spread(declared.kinds, "not_declared")
+    allowed = declared.allowed_by_parcel(labels)
     support, best = (probabilities * allowed).sum(axis=1), probabilities.argmax(axis=1)
     rows, claim = np.arange(len(best)), allowed.argmax(axis=1)
     first, last = facts["first_day"], facts["last_day"]
     # A parcel seen for less of the season than the others cannot be compared with them, and bare
     # soil in spring confirms no summer crop.
-    unseen = (first > _MAY) | (last < min(last.median() - _BEHIND, _JULY))
-    unseen |= np.isin(declared.groups, _SOWN_IN_SPRING)[claim] & (last < _MAY) & (support >= 0.5)
-    status = facts["status"].mask(unseen & (facts["status"] == "ok"), "unseen").to_numpy(str)
-    judged = (status == "ok") & allowed.any(axis=1)
-    in_use = allowed[judged & (basis == "crop")].any(axis=0)
+    short = (first > _MAY) | (last < min(last.median() - _MAX_DAYS_BEHIND, _JULY))
+    short |= np.isin(declared.groups, _SOWN_IN_SPRING)[claim] & (last < _MAY) & (support >= 0.5)
+    status = facts["status"].mask(short & (facts["status"] == "ok"), "season_not_covered")
+    checked = (status == "ok").to_numpy() & allowed.any(axis=1)
+    in_use = allowed[checked & (kind == "crop")].any(axis=0)
 
-    # Every test is made for every crop that a parcel might have declared, [parcels, classes].
-    alike = _look_alikes(probabilities[judged], declared)
-    local = declared.parcels >= LEARNT
-    taught = np.isin(np.array(declared.classes, str), WELL_KNOWN)
-    limits = {
-        "few": ~(local | (taught & ~facts[["strange"]].to_numpy(bool))),
-        "small": facts[["pixels"]].to_numpy(float, na_value=np.nan) < TRAINING_PIXELS,
+    # Each obstacle to a red verdict is found for every crop that the parcel could have declared,
+    # as bool[parcels, classes], because the threshold is set from all these possible declarations.
+    similar, local = _similar_crops(probabilities[checked], declared), declared.is_local
+    well_known = np.isin(np.array(declared.classes, str), WELL_KNOWN)
+    obstacles = {
+        "few_examples": ~(local | (well_known & ~facts[["unfamiliar"]].to_numpy(bool))),
+        "few_pixels": facts[["pixels"]].to_numpy(float, na_value=np.nan) < TRAINING_PIXELS,
         "narrow": facts[["narrow"]].to_numpy(bool),
-        "season": last.to_numpy()[:, None] < _days_needed(declared)[best],
-        "alike": alike.T[best],
+        "short_season": last.to_numpy()[:, None] < _days_needed(declared)[best],
+        "similar_crops": similar.T[best],
     }
-    # A crop learnt here needs no benefit of the doubt from look-alikes that nobody grows here.
-    plausible = probabilities @ (alike & (~local[:, None] | local)).T.astype(np.float32)
-    free = judged[:, None] & in_use
-    for limit in limits.values():
-        free &= ~limit
+    # A declaration scores the probability of its crop and the similar ones. For a crop learnt from
+    # the layer, only the similar crops that are grown here count.
+    scores = probabilities @ (similar & (~local[:, None] | local)).T.astype(np.float32)
+    testable = checked[:, None] & in_use
+    for obstacle in obstacles.values():
+        testable &= ~obstacle
     threshold, expected = _threshold(
-        probabilities[free], plausible[free], judged.sum(), false_alarms
+        probabilities[testable], scores[testable], checked.sum(), false_alarms
     )
 
-    unlike = probabilities.sum(axis=1) < 0.5
-    green = judged & (support >= 0.5)
-    misread = _misread(labels, best, judged, judged & (support < 0.1))
-    causes = {"unlike": unlike, "group": basis == "group"}
-    causes |= {
-        key: np.broadcast_to(limit, free.shape)[rows, claim] for key, limit in limits.items()
+    # The first condition that holds gives a parcel its reason.
+    no_match = probabilities.sum(axis=1) < 0.5
+    suspect = _suspect_labels(labels, best, checked, checked & (support < 0.1))
+    conditions = {
+        "group_match": (support >= 0.5) & (kind == "group"),
+        "match": support >= 0.5,
+        "no_match": no_match,
+        "weak_match": allowed[rows, best],
+        "group_only": kind == "group",
+        **{code: np.broadcast_to(o, allowed.shape)[rows, claim] for code, o in obstacles.items()},
+        "suspect_label": labels.spread(suspect, False),
+        "weak_evidence": scores[rows, claim] >= threshold,
     }
-    causes |= {"label": labels.spread(misread, False), "weak": plausible[rows, claim] >= threshold}
-    cause = np.select(list(causes.values()), list(causes), "differs")
-    red = judged & ~green & ~allowed[rows, best] & (cause == "differs")
-    verdict = np.select([red, green, judged], ["red", "green", "yellow"], "none")
-    reason = np.select(
-        [
-            ~allowed.any(axis=1),
-            ~judged,
-            green & (basis == "group"),
-            green,
-            allowed[rows, best] & ~unlike,
-        ],
-        [basis, status, "group_match", "match", "close"],
-        cause,
+    codes = np.select(
+        [~allowed.any(axis=1), ~checked, *conditions.values()],
+        [kind, status.to_numpy(str), *conditions],
+        "other_crop",
     )
+    red = codes == "other_crop"
     fields = pd.DataFrame(
         {
-            "declared": labels.renamed(declared.name).column(),
-            "verdict": verdict,
-            "doubt": np.where(judged, (1 - support.astype(float)).clip(0, 1).round(6), np.nan),
-            "reason": _sentences(reason, labels, best, declared),
+            "declared": labels.renamed(declared.names).column(),
+            "verdict": np.select(
+                [~checked, red, support >= 0.5], ["none", "red", "green"], "yellow"
+            ),
+            "doubt": np.where(checked, (1 - support.astype(float)).clip(0, 1).round(6), np.nan),
+            "reason": _sentences(codes, labels, best, declared),
+            "reason_code": codes,
         }
     )
-    pairs = np.argwhere(alike & in_use[:, None] & in_use & ~np.eye(len(alike), dtype=bool))
-    named = [
-        (declared.classes[a], declared.classes[b]) for a, b in pairs if a < b or not alike[b, a]
+    pairs = [
+        (declared.classes[a], declared.classes[b])
+        for a, b in np.argwhere(similar & in_use[:, None] & in_use)
+        if a < b or not similar[b, a]
     ]
-    return Verdicts(fields, threshold, min(expected, red.sum()), named)
+    return Verdicts(fields, declared.classes, threshold, min(expected, red.sum()), pairs)
 
 
-def _misread(
-    labels: Labels, best: np.ndarray, judged: np.ndarray, flagged: np.ndarray
+def _suspect_labels(
+    labels: Labels, best: np.ndarray, checked: np.ndarray, contradicted: np.ndarray
 ) -> np.ndarray:
-    """bool[labels]: most of its parcels look like one same other crop, so the model is at fault."""
-    looks = np.zeros((len(labels.values), best.max() + 1), int)
-    np.add.at(looks, (labels.number[flagged], best[flagged]), 1)
-    size = Labels(labels.values, labels.number[judged]).counts
-    return np.asarray(looks.max(axis=1) >= np.maximum(size / 2, _FEWEST_MISREAD))
+    """bool[labels]: whether most of a label's parcels look like the same other crop.
+
+    The label then probably means something else here, or the model is wrong about that crop.
+    """
+    predicted = np.zeros((len(labels.values), best.max() + 1), int)
+    np.add.at(predicted, (labels.number[contradicted], best[contradicted]), 1)
+    size = Labels(labels.values, labels.number[checked]).counts
+    return np.asarray(predicted.max(axis=1) >= np.maximum(size / 2, _MIN_SUSPECT_PARCELS))
 
 
-def _look_alikes(probabilities: np.ndarray, declared: Declarations) -> np.ndarray:
-    """bool[classes, classes]: whether an honest parcel of the row may well look like the column.
+def _similar_crops(probabilities: np.ndarray, declared: Declarations) -> np.ndarray:
+    """bool[classes, classes]: whether the row's crop is easily taken for the column's.
 
-    It is read from the probabilities, which wrong declarations hardly disturb.
+    The confusion matrix is estimated from the probabilities, which wrong labels hardly disturb.
     """
     likely = np.where(probabilities > 0.05, probabilities, 0)
-    looks = np.eye(len(declared.classes), dtype=np.float32)[probabilities.argmax(axis=1)]
-    confused = likely.T @ looks / (likely.sum(axis=0)[:, None] + 3) > CONFUSED
-    groups, plenty = np.array(declared.groups, str), declared.parcels >= PLENTY
-    cousins = (groups[:, None] == groups) & ~(plenty[:, None] & plenty)
-    return np.asarray(confused | cousins | np.eye(len(groups), dtype=bool))
+    predicted = np.eye(len(declared.classes), dtype=np.float32)[probabilities.argmax(axis=1)]
+    confused = likely.T @ predicted / (likely.sum(axis=0)[:, None] + 3) > MAX_CONFUSION
+    groups, common = np.array(declared.groups, str), declared.counts >= MIN_PARCELS_WITHIN_GROUP
+    related = (groups[:, None] == groups) & ~(common[:, None] & common)
+    return np.asarray(confused | related | np.eye(len(groups), dtype=bool))
 
 
 def _days_needed(declared: Declarations) -> np.ndarray:
-    """int[classes, classes]: the day of season by which two crops have come to differ."""
+    """int[classes, classes]: the day of season from which two crops can be told apart."""
     groups = np.array(declared.groups, str)
     late = np.isin(groups, _SOWN_IN_SPRING)
     needed = np.where((groups[:, None] == groups) | (late[:, None] & late), _JUNE, _MAY)
@@ -159,30 +180,30 @@ def _days_needed(declared: Declarations) -> np.ndarray:
 def _threshold(
     chances: np.ndarray, scores: np.ndarray, parcels: int, share: float
 ) -> tuple[float, float]:
-    """The score below which to flag, and how many honest parcels that should flag.
+    """The score below which a parcel is red, and the expected number of false alarms.
 
-    Each entry is a crop that a parcel could be flagged for declaring: `chances` that it truly has
-    that crop, and the score that it would get. Adding up the chances counts the honest parcels
-    below a score, without knowing which declarations are wrong.
+    Each entry is a crop that some parcel could declare: the chance that the parcel has that crop,
+    and the score that the declaration would get. The sum of the chances below a score is the
+    expected number of correct declarations below it. This needs no knowledge of which are wrong.
     """
     highest = min(5 * share, 0.5)
     low = np.flatnonzero(scores < highest)
     low = low[np.argsort(scores[low])]
-    honest = HEAVY_TAIL * np.concatenate([[0], chances[low].cumsum(dtype=float)])
-    count = np.searchsorted(honest, share * parcels, side="right") - 1
-    return float(scores[low[count]]) if count < len(low) else highest, float(honest[count])
+    expected = SAFETY_FACTOR * np.concatenate([[0], chances[low].cumsum(dtype=float)])
+    count = np.searchsorted(expected, share * parcels, side="right") - 1
+    return float(scores[low[count]]) if count < len(low) else highest, float(expected[count])
 
 
 def _sentences(
-    reason: np.ndarray, labels: Labels, best: np.ndarray, declared: Declarations
+    codes: np.ndarray, labels: Labels, best: np.ndarray, declared: Declarations
 ) -> np.ndarray:
-    """Each parcel's reason in words, which are put together once for each distinct case."""
-    names = class_names(list(dict.fromkeys([*declared.classes, *declared.name])))
-    number, cases = pd.MultiIndex.from_arrays([reason, labels.number, best]).factorize()
+    """Each parcel's reason in English. Each distinct sentence is formatted only once."""
+    names = class_names(list(dict.fromkeys([*declared.classes, *declared.names])))
+    number, cases = pd.MultiIndex.from_arrays([codes, labels.number, best]).factorize()
     sentences = [
-        REASONS[key].format(
-            declared=names[declared.name[label]], seen=names[declared.classes[seen]]
+        REASONS[code].format(
+            declared=names[declared.names[label]], seen=names[declared.classes[seen]]
         )
-        for key, label, seen in cases
+        for code, label, seen in cases
     ]
     return np.array(sentences, object)[number]

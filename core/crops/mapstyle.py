@@ -28,6 +28,7 @@ ALIASES = {
     "verdict": "Verdict",
     "doubt": "Doubt",
     "reason": "Reason",
+    "reason_code": "Reason code",
     "crop_user": "Corrected crop",
     "decl_name": "Declared crop",
     "decl_nom": "Culture déclarée",

@@ -11,12 +11,13 @@ from .train import EncoderOptions
 class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
     """Find the parcels whose declared crop does not match the imagery.
 
-    Each parcel is judged by a model that learnt from the other parcels and never saw its own
+    Each parcel is checked by a model that learnt from the other parcels and never saw its own
     declaration. Green matches. Red looks like another crop, and is worth a visit. Yellow is
     doubtful, for instance between two crops that look alike. Grey could not be checked. The field
     reason says why, and doubt ranks the visits.
 
-    A red parcel is a lead, not a proof: the report estimates how many of the reds are honest.
+    A red parcel is not proof of a wrong declaration: the report estimates how many are false
+    alarms.
     """
 
     title = "Check declared crops"
@@ -24,7 +25,7 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
     results = {
         "RED": (Kind.INTEGER, "Red parcels"),
         "YELLOW": (Kind.INTEGER, "Yellow parcels"),
-        "FALSE_REDS": (Kind.NUMBER, "Red parcels expected to be honest"),
+        "FALSE_REDS": (Kind.NUMBER, "Expected false alarms among the red parcels"),
     }
 
     label_field: str = option(
@@ -34,7 +35,7 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
     )
     false_alarms: float = option(
         Kind.NUMBER,
-        "False alarms allowed (% of honest parcels)",
+        "False alarms allowed (% of correctly declared parcels)",
         "More finds more wrong declarations, and wastes more visits.",
         1.0,
         minimum=0.05,

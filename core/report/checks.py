@@ -14,20 +14,18 @@ from .page import Page, percent
 MOST_VISITS = 100
 
 
-def write_checks(
-    verdicts: Verdicts, fields: pd.DataFrame, parcels: Parcels, false_alarms: float, path: Path
-) -> None:
-    """`fields` are those of the checked map, one row for each of `parcels`."""
-    counts = verdicts.counts
+def write_checks(verdicts: Verdicts, parcels: Parcels, false_alarms: float, path: Path) -> None:
+    """Write the report. `false_alarms` is the share that the check was run with."""
+    fields, counts = verdicts.fields, verdicts.counts
     page = Page(
         "Check of declared crops",
-        "Each parcel was judged by a model that never saw its declaration. A red parcel is a "
-        "lead for a visit, not a proof.",
+        "Each parcel was checked by a model that never saw its declaration. A red parcel is "
+        "worth a visit, but it is not proof of a wrong declaration.",
     )
     page.figures(
         {
             "Red": counts["red"],
-            "Reds that may be honest": f"about {verdicts.false_reds:,.0f}",
+            "False alarms among the red": f"about {verdicts.false_reds:,.0f}",
             "Yellow": counts["yellow"],
             "Green": counts["green"],
             "Not checked": counts["none"],
@@ -35,8 +33,8 @@ def write_checks(
     )
     if counts["red"] and verdicts.false_reds > counts["red"] / 2:
         page.warning(
-            "There are hardly more reds than honest parcels alone would give, so expect many "
-            "visits to confirm the declaration."
+            f"About {verdicts.false_reds:,.0f} of the {counts['red']:,} red parcels may be false "
+            "alarms, so expect many visits to confirm the declaration."
         )
     _visits(page, fields, parcels)
     _by_crop(page, fields)
@@ -46,16 +44,20 @@ def write_checks(
         page.section("What was not checked")
         page.table(["Reason", "Parcels"], unchecked.items())
     page.section(
-        "How the reds were chosen",
-        f"You allowed {false_alarms * 100:g}% of honest parcels to be red. That sets red below a "
-        f"probability of {percent(verdicts.threshold, 2)} for the declared crop and those that "
-        "look like it. The number of honest reds is estimated from the model's probabilities, "
-        "without knowing which declarations are wrong.",
+        "How the red parcels were chosen",
+        f"You allowed {false_alarms * 100:g}% of the correctly declared parcels to be red. A "
+        "parcel is therefore red if its declared crop and the crops similar to it have a "
+        f"probability under {percent(verdicts.threshold, 2)} together. The number of false alarms "
+        "is an estimate from the model's probabilities.",
     )
-    if verdicts.alike:
-        names = class_names(list({crop for pair in verdicts.alike for crop in pair}))
-        pairs = "; ".join(f"{names[first]} and {names[second]}" for first, second in verdicts.alike)
-        page.text(f"These crops cannot be told apart here, and are at most yellow: {pairs}.")
+    if verdicts.similar:
+        names = class_names(list({crop for pair in verdicts.similar for crop in pair}))
+        pairs = "; ".join(
+            f"{names[first]} and {names[second]}" for first, second in verdicts.similar
+        )
+        page.text(
+            f"These crops cannot be told apart here, so mixing them up is never red: {pairs}."
+        )
     page.write(path)
 
 
@@ -67,12 +69,10 @@ def _visits(page: Page, fields: pd.DataFrame, parcels: Parcels) -> None:
     ranked = fields.iloc[doubtful].sort_values(["verdict", "doubt"], ascending=[True, False])
     first = ranked.head(MOST_VISITS)
     chosen = parcels.take(first.index.to_numpy())
-    page.section(
-        "Visits worth making first",
-        "Reds, then yellows, each by doubt."
-        + f" These are the first {len(first)} of {len(ranked):,}; the layer has them all."
-        * (len(first) < len(ranked)),
-    )
+    order = "Red parcels come before yellow ones, and the most doubtful come first."
+    if len(first) < len(ranked):
+        order += f" These are the first {len(first)} of {len(ranked):,}. The layer has them all."
+    page.section("Visits worth making first", order)
     columns = {
         "Parcel": map(str, chosen.ids),
         "Verdict": first["verdict"],

@@ -1,29 +1,36 @@
-"""The sentences of `check`'s field `reason`. Standard library only: QGIS translates them."""
+"""Why `check` gave a verdict: the sentence of the field `reason`, by the field `reason_code`.
+
+The arguments `declared` and `seen` are the parcel's fields `declared` and `crop`. This module uses
+the standard library only, because QGIS imports it to translate the sentences.
+"""
 
 _DIFFERS = "Declared {declared}, looks like {seen}"
 
 REASONS = {
     # green
     "match": "Looks like {declared}.",
-    "group_match": "Looks like {declared}, by its group.",
+    "group_match": "Looks like {declared}, but only its group was checked.",
     # red
-    "differs": _DIFFERS + ".",
+    "other_crop": _DIFFERS + ".",
     # yellow
-    "close": "Declared {declared}, which is the likeliest crop, but only just.",
-    "unlike": "Declared {declared}, but looks like none of the crops declared here.",
-    "group": _DIFFERS + ", but only its group can be checked.",
-    "few": _DIFFERS + ", but too few parcels here show what the declared crop looks like.",
-    "small": _DIFFERS + ", but the parcel has under 10 pixels.",
-    "narrow": _DIFFERS + ", but the parcel is so narrow that its neighbours show in it.",
-    "season": _DIFFERS + ", but the season is too short to tell them apart.",
-    "alike": _DIFFERS + ", but the two are hard to tell apart.",
-    "label": _DIFFERS + ", but so do most parcels with this label, which may mean something else.",
-    "weak": _DIFFERS + ", but the evidence is weak.",
+    "weak_match": "Declared {declared}, which is the likeliest crop, but under 50% likely.",
+    "no_match": "Declared {declared}, but looks like none of the crops declared here.",
+    "group_only": _DIFFERS + ", but only its group can be checked.",
+    "few_examples": _DIFFERS + ", but too few parcels here show what the declared crop looks like.",
+    "few_pixels": _DIFFERS + ", but the parcel has under 10 pixels.",
+    "narrow": _DIFFERS + ", but the parcel is so narrow that its pixels include its neighbours.",
+    "short_season": _DIFFERS + ", but the season is too short to tell them apart.",
+    "similar_crops": _DIFFERS + ", but the two are hard to tell apart.",
+    "suspect_label": _DIFFERS
+    + ", but so do most parcels with this label, which may mean something else.",
+    "weak_evidence": _DIFFERS + ", but the evidence is weak.",
     # none
-    "blank": "No crop is declared.",
-    "varied": "Not checked: {declared} has no look of its own.",
-    "rare": "Not checked: the model does not know {declared}, and too few parcels here declare it.",
-    "unseen": "Not checked: the images do not cover enough of the season.",
+    "not_declared": "No crop is declared.",
+    "land_use": "Not checked: {declared} is a land use that cannot be checked from images.",
+    "unknown_crop": (
+        "Not checked: the model does not know {declared}, and too few parcels here declare it."
+    ),
+    "season_not_covered": "Not checked: the images do not cover enough of the season.",
     "too_small": "Not checked: too small.",
     "too_cloudy": "Not checked: too cloudy.",
     "no_imagery": "Not checked: no imagery.",

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from parcelcrop.core.check.judging import judge
+from parcelcrop.core.check.crossfit import cross_fit
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.terms.crops import GROUP_OF
@@ -38,6 +38,7 @@ def test_a_wrong_declaration_is_red_and_first_to_visit(farm, check):
     assert (layer["crop"][0], layer["declared"][0]) == (1, 28)
     assert layer["doubt"].idxmax() == 0
     assert list(layer["reason"][:2]) == ["Declared 28, looks like 1.", "No crop is declared."]
+    assert list(layer["reason_code"][:2]) == ["other_crop", "not_declared"]
     assert outcome["RED"] == 1
     assert "Declared 28, looks like 1." in Path(outcome["REPORT"]).read_text(encoding="utf-8")
 
@@ -84,14 +85,14 @@ def test_crops_that_look_alike_are_never_red(make_farm, run, tmp_path):
     assert "twin and early" in Path(outcome["REPORT"]).read_text(encoding="utf-8")
 
 
-def test_a_parcels_own_label_has_no_effect_on_its_judge():
+def test_a_parcels_own_label_has_no_effect_on_its_prediction():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(90, 30)).astype(np.float32)
     allowed = np.eye(3, dtype=bool)[rng.integers(3, size=90)]
-    rest = np.ones(90, bool), np.zeros((90, 3), np.float32), np.arange(90) % 8, Feedback()
-    before = judge(points, allowed, *rest)
+    rest = np.zeros((90, 3), np.float32), np.arange(90) % 8, Feedback()
+    before = cross_fit(points, allowed, *rest)
     allowed[0] = np.roll(allowed[0], 1)
-    after = judge(points, allowed, *rest)
+    after = cross_fit(points, allowed, *rest)
     assert list(before[0]) == list(after[0])
     assert not np.allclose(before, after)
 
@@ -165,7 +166,7 @@ def test_triticale_fallow_and_rare_crops_are_never_red(brittany):
     assert (layer.loc["TTH", "verdict"] == "green").mean() > 0.9
     assert "red" not in set(layer.loc[list(changes), "verdict"])
     assert set(layer.loc[["J6S", "saffron"], "reason"]) == {
-        "Not checked: J6S (Fallow) has no look of its own.",
+        "Not checked: J6S (Fallow) is a land use that cannot be checked from images.",
         "Not checked: the model does not know saffron, and too few parcels here declare it.",
     }
 

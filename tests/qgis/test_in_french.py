@@ -34,15 +34,24 @@ def test_a_map_opens_with_a_french_legend(crop_map, project, tmp_path):
 
 
 def test_the_inspector_translates_every_reason_of_a_check(project, iface, plugin):
-    names = ("parcel_id", "crop", "status", "crop_user", "verdict", "reason")
+    names = (
+        "parcel_id",
+        "crop",
+        "status",
+        "crop_user",
+        "verdict",
+        "declared",
+        "reason_code",
+        "reason",
+    )
     fields = "&".join(f"field={name}:string(300)" for name in names)
     layer = QgsVectorLayer(
         f"None?{fields}&field=confidence:double&field=doubt:double", "", "memory"
     )
-    for key, sentence in REASONS.items():
+    for code in [*REASONS, None]:
         feature = QgsFeature(layer.fields())
-        reason = sentence.format(declared="Hemp, industrial", seen="Maize")
-        feature.setAttributes([key, "maize", "ok", None, "yellow", reason, 0.9, 0.9])
+        verdict = ["yellow", "Hemp, industrial", code, "The stored sentence."]
+        feature.setAttributes([str(code), "maize", "ok", None, *verdict, 0.9, 0.9])
         layer.dataProvider().addFeature(feature)
     iface.setActiveLayer(project.addMapLayer(layer))
     plugin.menu.inspect.trigger()
@@ -50,6 +59,8 @@ def test_the_inspector_translates_every_reason_of_a_check(project, iface, plugin
     for sentence in REASONS.values():
         panel.next.click()
         assert panel.reason.text() == tr(sentence).format(declared="Hemp, industrial", seen="Maïs")
+    panel.next.click()  # This parcel has no code, as in a map written by version 0.1.0.
+    assert panel.reason.text() == "The stored sentence."
     assert (panel.status.text(), panel.choices.rows[0].name.text()) == ("Douteuse", "Maïs")
     plugin.menu.inspector.remove()  # its buttons would stay French
     plugin.menu.inspector = None

@@ -1,7 +1,5 @@
 """What the inspector says about a parcel, in the user's language."""
 
-import re
-
 from qgis.PyQt.QtCore import QLocale
 
 from ...core.terms.crops import CROPS, Label, Term
@@ -32,7 +30,7 @@ def headline(parcel: Parcel, crop_map: CropMap) -> Term:
 
 def reason(parcel: Parcel, crop_map: CropMap) -> str:
     if crop_map.is_checked and parcel["crop"] is not None:
-        return _translated(str(parcel["reason"] or ""))
+        return _verdict_reason(parcel)
     if parcel["status"] == "uncertain":
         return _why_uncertain(parcel, crop_map.threshold)
     return {
@@ -51,13 +49,13 @@ def reason(parcel: Parcel, crop_map: CropMap) -> str:
     }.get(parcel["status"], "")
 
 
-def _translated(reason: str) -> str:
-    """A sentence that `check` wrote. The longest goes first, since it may extend a shorter one."""
-    for sentence in sorted(REASONS.values(), key=len, reverse=True):
-        pattern = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>.+)", re.escape(sentence))
-        if found := re.fullmatch(pattern, reason):
-            return tr(sentence).format(**{key: tr(name) for key, name in found.groupdict().items()})
-    return reason
+def _verdict_reason(parcel: Parcel) -> str:
+    """The translated sentence for the parcel's `reason_code`, or else the stored English one."""
+    sentence = REASONS.get(parcel["reason_code"])
+    if sentence is None or tr(sentence) == sentence:
+        return str(parcel["reason"] or "")
+    declared, seen = crop_name(parcel["declared"]), crop_name(parcel["crop"])
+    return tr(sentence).format(declared=declared, seen=seen)
 
 
 def _why_uncertain(parcel: Parcel, threshold: float) -> str:
@@ -83,4 +81,6 @@ def evidence(parcel: Parcel) -> str:
         for text, name in counts
         if parcel[name] is not None
     ]
-    return " · ".join(parts + [tr("Used for training")] * bool(parcel["trained"]))
+    if parcel["trained"]:
+        parts.append(tr("Used for training"))
+    return " · ".join(parts)
