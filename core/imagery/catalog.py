@@ -14,14 +14,15 @@ from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..jobs.imagery import Imagery
 from . import clouds, names
-from .layers import FOOTPRINT, SCL_COLOURS, Finder, Layer
+from .layers import FOOTPRINT, SCL_COLOURS, Layer, LayerFinder, listed_layers
 from .layouts import LOOSE, Product
-from .radiometry import Draft, settle
+from .radiometry import Candidate, settle
 from .rasters import Band, Grid
 from .scene import MaskKind, Scene, Skipped
+from .sensors import CLM, SCL, SENTINEL_2
 from .variables import variable
 
-_MASKS = {names.SCL: MaskKind.SCL, names.CLM: MaskKind.CLM, SCL_COLOURS: MaskKind.SCL_COLOURS}
+_MASKS = {SCL: MaskKind.SCL, CLM: MaskKind.CLM, SCL_COLOURS: MaskKind.SCL_COLOURS}
 _L1C = (
     "it is Level-1C, with no atmospheric correction and no cloud mask: use Level-2A scenes, or "
     "set --allow-l1c"
@@ -33,19 +34,19 @@ class Survey:
     """What was found. `scenes` is sorted by date, then with the preferred duplicate first."""
 
     scenes: list[Scene]
-    doubtful: list[tuple[Scene, str]]  # the user must settle their scale or offset
+    unsettled: list[tuple[Scene, str]]  # the user must settle their scale or offset
     skipped: list[Skipped]
 
 
 def find_scenes(imagery: Imagery, feedback: Feedback) -> list[Scene]:
     """The usable scenes, by date and then preference. Logs how each is read and what is not."""
     found = survey(imagery, feedback)
-    if found.doubtful:
-        scene, doubt = found.doubtful[0]
-        others = f" and {len(found.doubtful) - 1} more" if len(found.doubtful) > 1 else ""
+    if found.unsettled:
+        scene, doubt = found.unsettled[0]
+        others = f" and {len(found.unsettled) - 1} more" if len(found.unsettled) > 1 else ""
         raise ParcelCropError(f"The scene {scene.name}{others} cannot be read yet: {doubt}.")
     require_scenes(imagery, found)
-    report(found, feedback)
+    log_survey(found, feedback)
     return found.scenes
 
 
@@ -56,32 +57,42 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
     """
     if not imagery.is_given:
         raise ParcelCropError("No imagery was given: give --scenes, --rasters or --scene-list.")
-    finder = Finder()
+    finder = LayerFinder()
     # GDAL would list a folder for every file that it opens in it, to find side files.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
-        bundles = _join(_bundles(_layers(imagery, finder), finder.skipped), finder.skipped)
-        drafts = [_draft(bundle, finder, imagery) for bundle in bundles]
+        parts = _merge_parts(
+            _group_by_scene(_find_layers(imagery, finder), finder.skipped), finder.skipped
+        )
+        candidates = [_candidate(part, finder, imagery) for part in parts]
         feedback.progress(0.6)
         if calibrate:
-            settle([draft for draft in drafts if not draft.problem], imagery)
-    drafts.sort(key=lambda draft: (draft.scene.name, draft.scene.finest.path), reverse=True)
-    drafts.sort(key=_preference)
-    for warning, scenes in _by_reason([(d.scene.name, d.warning) for d in drafts if d.warning]):
+            settle([candidate for candidate in candidates if not candidate.problem], imagery)
+    candidates.sort(
+        key=lambda candidate: (candidate.scene.name, candidate.scene.finest.path), reverse=True
+    )
+    candidates.sort(key=_preference)
+    for warning, scenes in _group_by_message(
+        [(d.scene.name, d.warning) for d in candidates if d.warning]
+    ):
         feedback.warn(f"In {scenes}, {warning}.")
     skipped = finder.skipped + [
-        Skipped(d.scene.name, d.problem, d.scene.date) for d in drafts if d.problem
+        Skipped(d.scene.name, d.problem, d.scene.date) for d in candidates if d.problem
     ]
     feedback.progress(1)
     return Survey(
-        [draft.scene for draft in drafts if not (draft.problem or draft.doubt)],
-        [(draft.scene, draft.doubt) for draft in drafts if draft.doubt and not draft.problem],
+        [candidate.scene for candidate in candidates if not (candidate.problem or candidate.doubt)],
+        [
+            (candidate.scene, candidate.doubt)
+            for candidate in candidates
+            if candidate.doubt and not candidate.problem
+        ],
         sorted(set(skipped)),
     )
 
 
 def require_scenes(imagery: Imagery, found: Survey) -> None:
     """Refuse, with the commonest reason, where nothing can be used."""
-    if found.scenes or found.doubtful:
+    if found.scenes or found.unsettled:
         return
     where = imagery.folder or imagery.scene_list or "the rasters given"
     if not found.skipped:
@@ -97,16 +108,18 @@ def require_scenes(imagery: Imagery, found: Survey) -> None:
     )
 
 
-def report(found: Survey, feedback: Feedback) -> None:
+def log_survey(found: Survey, feedback: Feedback) -> None:
     """Log each way of reading once, with the scenes that it applies to."""
     if scenes := found.scenes:
         dates = {scene.date for scene in scenes}
         feedback.info(f"Scenes: {len(scenes)} on {len(dates)} dates, {min(dates)} to {max(dates)}.")
-    for decision, which in _by_reason(
+    for decision, which in _group_by_message(
         [(s.name, f"Offset {s.offset} ({s.reason})") for s in scenes]
     ):
         feedback.info(f"{decision}: {which}.")
-    for doubt, which in _by_reason([(scene.name, doubt) for scene, doubt in found.doubtful]):
+    for doubt, which in _group_by_message(
+        [(scene.name, doubt) for scene, doubt in found.unsettled]
+    ):
         feedback.warn(f"{which} cannot be read yet: {doubt}.")
     unmasked = [
         (s.name, "clouds are found from the pixels, which misses some" if clouds.visible_bands(s)
@@ -114,27 +127,23 @@ def report(found: Survey, feedback: Feedback) -> None:
         for s in scenes
         if s.mask is None
     ]  # fmt: skip
-    for consequence, which in _by_reason(unmasked):
+    for consequence, which in _group_by_message(unmasked):
         feedback.warn(f"No cloud mask came with {which}: {consequence}.")
-    for reason, which in _by_reason(
+    for reason, which in _group_by_message(
         [(posixpath.basename(s.name), s.reason) for s in found.skipped]
     ):
         feedback.warn(f"Skipped {which}: {reason}.")
 
 
-def _by_reason(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _group_by_message(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     grouped = defaultdict(list)
     for name, reason in pairs:
         grouped[reason].append(name)
     return [(reason, listing(which, 4)) for reason, which in grouped.items()]
 
 
-def _layers(imagery: Imagery, finder: Finder) -> list[Layer]:
-    listed = []
-    if imagery.scene_list:
-        from .scene_list import listed_layers
-
-        listed = listed_layers(imagery.scene_list, finder)
+def _find_layers(imagery: Imagery, finder: LayerFinder) -> list[Layer]:
+    listed = listed_layers(imagery.scene_list, finder) if imagery.scene_list else []
     paths = finder.inventory.rasters(imagery.folder) if imagery.folder else []
     for path in imagery.rasters:
         if path.startswith("/vsi"):
@@ -146,7 +155,7 @@ def _layers(imagery: Imagery, finder: Finder) -> list[Layer]:
 
 
 @dataclass
-class _Bundle:
+class _SceneFiles:
     """The layers of one scene."""
 
     first: Layer
@@ -173,80 +182,81 @@ class _Bundle:
         return next(filter(names.date_in, parts), f"{date} {stem}".strip())
 
 
-def _bundles(layers: list[Layer], skipped: list[Skipped]) -> list[_Bundle]:
+def _group_by_scene(layers: list[Layer], skipped: list[Skipped]) -> list[_SceneFiles]:
     """Files of one folder whose names differ only by the band. One damaged file drops them all."""
     grouped = defaultdict(list)
     for layer in layers:
         grouped[layer.scene].append(layer)
-    bundles = []
+    parts = []
     for key in sorted(grouped):
-        bundle = _Bundle(grouped[key][0], {})
+        part = _SceneFiles(grouped[key][0], {})
         for layer in grouped[key]:
             if isinstance(layer.band, Skipped):
-                skipped.append(
-                    Skipped(bundle.name, f"{layer.band.name} {layer.band.reason}", key[0])
-                )
+                skipped.append(Skipped(part.name, f"{layer.band.name} {layer.band.reason}", key[0]))
                 break
-            bundle.layers.setdefault(layer.name, layer.band)
+            part.layers.setdefault(layer.name, layer.band)
         else:
-            bundles.append(bundle)
-    return bundles
+            parts.append(part)
+    return parts
 
 
-def _join(bundles: list[_Bundle], skipped: list[Skipped]) -> list[_Bundle]:
+def _merge_parts(parts: list[_SceneFiles], skipped: list[Skipped]) -> list[_SceneFiles]:
     """Complete each scene with the bands and mask of its date and place that lie elsewhere."""
     by_date = defaultdict(list)
-    for bundle in bundles:
-        by_date[bundle.first.scene[0]].append(bundle)
+    for part in parts:
+        by_date[part.first.scene[0]].append(part)
     joined = []
-    for alike in by_date.values():
-        scenes: list[_Bundle] = []
-        for bundle in sorted(
-            alike, key=lambda b: (not b.data, not b.data.keys() & set(names.BANDS))
+    for same_day in by_date.values():
+        scenes: list[_SceneFiles] = []
+        for part in sorted(
+            same_day, key=lambda b: (not b.data, not b.data.keys() & set(SENTINEL_2.bands))
         ):
-            hosts = [scene for scene in scenes if _same_view(scene, bundle)]
-            hosts.sort(
-                key=lambda scene: (-_overlap(scene.grid, bundle.grid), -_kinship(scene, bundle))
+            matches = [scene for scene in scenes if _same_place(scene, part)]
+            matches.sort(
+                key=lambda scene: (
+                    -_overlap(scene.grid, part.grid),
+                    -_common_path_length(scene, part),
+                )
             )
-            if not bundle.data:
-                for host in hosts:
-                    host.layers = bundle.layers | host.layers
-                if not hosts:
-                    skipped.append(Skipped(bundle.name, "it is a cloud mask without any band"))
-            elif any(_derivable(bundle, host) for host in hosts):
-                skipped.append(Skipped(bundle.name, "the bands behind this index are there too"))
-            elif rest := next((h for h in hosts if _completes(bundle, h)), None):
-                rest.layers = bundle.layers | rest.layers
+            if not part.data:
+                for match in matches:
+                    match.layers = part.layers | match.layers
+                if not matches:
+                    skipped.append(Skipped(part.name, "it is a cloud mask without any band"))
+            elif any(_derivable(part, match) for match in matches):
+                skipped.append(Skipped(part.name, "the bands behind this index are there too"))
+            elif rest := next((h for h in matches if _completes(part, h)), None):
+                rest.layers = part.layers | rest.layers
             else:
-                scenes.append(bundle)
+                scenes.append(part)
         joined += scenes
     return joined
 
 
-def _same_view(one: _Bundle, other: _Bundle) -> bool:
+def _same_place(one: _SceneFiles, other: _SceneFiles) -> bool:
     tiles = {one.product.tile, other.product.tile} - {""}
     return len(tiles) < 2 and _overlap(one.grid, other.grid) > 0.4
 
 
-def _completes(bundle: _Bundle, host: _Bundle) -> bool:
-    ours, theirs = bundle.product, host.product
+def _completes(part: _SceneFiles, match: _SceneFiles) -> bool:
+    ours, theirs = part.product, match.product
     return (
-        not bundle.data.keys() & host.data.keys()
-        and (ours.name, ours.offset, ours.quantum, ours.l1c)
-        == (theirs.name, theirs.offset, theirs.quantum, theirs.l1c)
-        and _overlap(bundle.grid, host.grid, max) > 0.4
+        not part.data.keys() & match.data.keys()
+        and (ours.name, ours.offset, ours.divisor, ours.l1c)
+        == (theirs.name, theirs.offset, theirs.divisor, theirs.l1c)
+        and _overlap(part.grid, match.grid, max) > 0.4
     )
 
 
-def _derivable(bundle: _Bundle, host: _Bundle) -> bool:
-    bands = host.data.keys() & set(names.BANDS)
+def _derivable(part: _SceneFiles, match: _SceneFiles) -> bool:
+    bands = match.data.keys() & set(SENTINEL_2.bands)
     return all(
-        name not in names.BANDS and (index := variable(name)) and index.needs(bands)
-        for name in bundle.data
+        name not in SENTINEL_2.bands and (index := variable(name)) and index.needs(bands)
+        for name in part.data
     )
 
 
-def _kinship(one: _Bundle, other: _Bundle) -> int:
+def _common_path_length(one: _SceneFiles, other: _SceneFiles) -> int:
     return len(posixpath.commonprefix(["/".join(b.first.scene[1:]) for b in (one, other)]))
 
 
@@ -259,36 +269,36 @@ def _overlap(one: Grid, other: Grid, of: Callable[..., float] = min) -> float:
     return width * height / of((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b))
 
 
-def _draft(bundle: _Bundle, finder: Finder, imagery: Imagery) -> Draft:
-    bands = bundle.data
-    product = replace(bundle.product, l1c=bundle.product.l1c or "B10" in bands)
-    mask = next((name for name in _MASKS if name in bundle.layers), names.SCL)
-    stamps = [finder.inventory.stamp(band.path) for _, band in sorted(bundle.layers.items())]
-    is_index = not bands.keys() & set(names.BANDS)
+def _candidate(part: _SceneFiles, finder: LayerFinder, imagery: Imagery) -> Candidate:
+    bands = part.data
+    product = replace(part.product, l1c=part.product.l1c or "B10" in bands)
+    mask = next((name for name in _MASKS if name in part.layers), SCL)
+    stamps = [finder.inventory.stamp(band.path) for _, band in sorted(part.layers.items())]
+    is_index = not bands.keys() & set(SENTINEL_2.bands)
     scene = Scene(
-        bundle.name,
-        bundle.first.scene[0],
+        part.name,
+        part.first.scene[0],
         bands,
-        bundle.layers.get(mask),
+        part.layers.get(mask),
         _MASKS[mask],
-        bundle.layers.get(FOOTPRINT),
+        part.layers.get(FOOTPRINT),
         hashlib.sha256(repr(stamps).encode()).hexdigest()[:16],
         product.l1c,
         product.tile,
         "index rasters" if is_index and product.layout == LOOSE else product.layout,
     )
-    draft = Draft(scene, product)
+    candidate = Candidate(scene, product)
     if product.l1c and not imagery.allow_l1c:
-        draft.problem = _L1C
+        candidate.problem = _L1C
     elif not (scene.mask or is_index or clouds.visible_bands(scene)):
-        draft.problem = (
+        candidate.problem = (
             "it has no cloud mask, nor a visible band to find clouds in: add its SCL file"
         )
-    return draft
+    return candidate
 
 
-def _preference(draft: Draft) -> tuple[object, ...]:
+def _preference(candidate: Candidate) -> tuple[object, ...]:
     """Masked before unmasked, fuller before poorer, then the later processing."""
-    scene, product = draft.scene, draft.product
+    scene, product = candidate.scene, candidate.product
     useful = scene.bands.keys() - {"B01", "B09", "B10"}
     return scene.date, product.l1c, scene.mask is None, -len(useful), -(product.baseline or 0)

@@ -10,18 +10,18 @@ from rasterio.windows import Window
 
 from ..constants import METRES_A_DEGREE
 from ..jobs.imagery import CloudMasking
-from .names import BANDS
 from .rasters import Grid, Reader
 from .scene import MaskKind, Scene
+from .sensors import SENTINEL_2
 
 NO_DATA, CLOUD, CLEAR = 0, 1, 2
 VEGETATION, BARE, WATER, UNCLASSIFIED, THICK_CLOUD = 4, 5, 6, 7, 9
 
 # Where there is no mask, in reflectance. Land is darker in blue than cloud, and redder.
-HAZE = 0.05  # blue less half of red
-L1C_HAZE = 0.1  # uncorrected, clear air is blue too
-BRIGHT = 0.32  # in the shortest visible band at hand
-IMPOSSIBLE = -0.5  # a fill value that the file does not declare
+MAX_HAZE = 0.05  # blue less half of red
+MAX_HAZE_L1C = 0.1  # uncorrected, clear air is blue too
+MAX_BRIGHTNESS = 0.32  # in the shortest visible band at hand
+MIN_REFLECTANCE = -0.5  # a fill value that the file does not declare
 
 _SCL_COLOURS = np.array(
     [
@@ -33,7 +33,7 @@ _SCL_COLOURS = np.array(
 )  # fmt: skip
 
 
-def sky(
+def pixel_states(
     scene: Scene, reader: Reader, grid: Grid, window: Window, masking: CloudMasking
 ) -> np.ndarray:
     """NO_DATA, CLOUD or CLEAR, as uint8, for each pixel of a window of `grid`.
@@ -41,7 +41,7 @@ def sky(
     With a mask no band is decoded, so a CLEAR pixel can still lack data in a band.
     """
     if not masking.buffer:
-        return _sky(scene, reader, grid, window, masking.classes)
+        return _unbuffered_states(scene, reader, grid, window, masking.classes)
     from scipy.ndimage import distance_transform_edt
 
     steps = _pixel_metres(grid)
@@ -53,7 +53,7 @@ def sky(
         window.height + 2 * margin,
     )
     wide = wide.intersection(Window(0, 0, grid.width, grid.height))
-    state = _sky(scene, reader, grid, wide, masking.classes)
+    state = _unbuffered_states(scene, reader, grid, wide, masking.classes)
     if (state == CLOUD).any():
         near = distance_transform_edt(state != CLOUD, steps) <= masking.buffer
         state[near & (state == CLEAR)] = CLOUD
@@ -86,14 +86,14 @@ def visible_bands(scene: Scene) -> list[str]:
     return [name for name in ("B02", "B03", "B04") if name in scene.bands]
 
 
-def _sky(
+def _unbuffered_states(
     scene: Scene, reader: Reader, grid: Grid, window: Window, masked: tuple[str, ...]
 ) -> np.ndarray:
     found = classes(scene, reader, grid, window)
     if found is None:
-        state = _from_pixels(scene, reader, grid, window)
+        state = _states_without_mask(scene, reader, grid, window)
     else:
-        table = _states(("9",) if scene.mask_kind is MaskKind.CLM else masked)
+        table = _state_of_each_class(("9",) if scene.mask_kind is MaskKind.CLM else masked)
         # bytes.translate looks up several times faster than NumPy, which widens the indices.
         state = np.frombuffer(bytearray(found.tobytes()).translate(table), np.uint8).reshape(
             found.shape
@@ -106,24 +106,24 @@ def _sky(
 
 
 @cache
-def _states(masked: tuple[str, ...]) -> bytes:
+def _state_of_each_class(masked: tuple[str, ...]) -> bytes:
     known = [CLOUD if str(number) in masked else CLEAR for number in range(1, 12)]
     return bytes([NO_DATA, *known]).ljust(256, bytes([NO_DATA]))
 
 
-def _from_pixels(scene: Scene, reader: Reader, grid: Grid, window: Window) -> np.ndarray:
+def _states_without_mask(scene: Scene, reader: Reader, grid: Grid, window: Window) -> np.ndarray:
     def read(name: str) -> np.ndarray:
         return scene.bands[name].values(reader.read(scene.bands[name], grid, window))
 
     name = next(iter(visible_bands(scene) or scene.bands))
     first = read(name)
-    if name not in BANDS:  # a ready-made index, which its maker has masked or not
+    if name not in SENTINEL_2.bands:  # a ready-made index, which its maker has masked or not
         return np.where(np.isfinite(first), np.uint8(CLEAR), np.uint8(NO_DATA))
-    cloud = first > BRIGHT
+    cloud = first > MAX_BRIGHTNESS
     if name == "B02" and "B04" in scene.bands:
-        cloud |= first - read("B04") / 2 > (L1C_HAZE if scene.l1c else HAZE)
+        cloud |= first - read("B04") / 2 > (MAX_HAZE_L1C if scene.l1c else MAX_HAZE)
     state = np.where(cloud, np.uint8(CLOUD), np.uint8(CLEAR))
-    state[~(first > IMPOSSIBLE)] = NO_DATA
+    state[~(first > MIN_REFLECTANCE)] = NO_DATA
     return state
 
 

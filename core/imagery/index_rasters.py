@@ -1,33 +1,54 @@
 """Writing variables as cloud-masked GeoTIFFs, one block at a time."""
 
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
 import numpy as np
 import rasterio
 from rasterio.windows import Window, intersect, subdivide
 
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..files.paths import scratch_beside
 from ..jobs.imagery import CloudMasking
+from ..workers import run_tasks
 from . import clouds
-from .geotiffs import check_written
-from .rasters import Grid, Reader, UnreadableRasterError
-from .samples import part_of
+from .rasters import Grid, Reader, UnreadableRasterError, check_written
 from .scene import Scene
 from .variables import Variable
 
-STRIP = 1024  # rows of one task; providers' blocks are this high, so each is decoded once
-BLOCK = 512  # pixels a side that are computed together, which stay in the processor's cache
-SAMPLE = 2000  # values of a raster that are kept for its style
-_MASKING = threading.Lock()  # rasterio hides a warning of its own in a way that threads undo
+if TYPE_CHECKING:
+    from ..files.parcels import Parcels
+
+STRIP_ROWS = 1024  # rows of one task; providers' blocks are this high, so each is decoded once
+BLOCK_SIDE = 512  # pixels a side that are computed together, which stay in the processor's cache
+STYLE_SAMPLE = 2000  # values of a raster that are kept for its style
+_RASTERIZE_LOCK = threading.Lock()  # rasterio hides a warning of its own in a way that threads undo
 CREATION = {
     "tiled": True,
-    "blockxsize": BLOCK,
-    "blockysize": BLOCK,
+    "blockxsize": BLOCK_SIDE,
+    "blockysize": BLOCK_SIDE,
     "compress": "zstd",
     "zstd_level": 1,
+}
+# The range and the colours of each index, which are the same on every date.
+_GREENING = ("#8c510a", "#d8b365", "#f1f0b4", "#78c679", "#00552e")
+_WETTING = ("#8c510a", "#d8b365", "#f5f5f5", "#67a9cf", "#08519c")
+_NEUTRAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+_RAMPS = {
+    "NDVI": (0.0, 0.9, _GREENING),
+    "GRVI": (-0.25, 0.45, _GREENING),
+    "NDWI_GREEN": (-0.8, 0.4, _WETTING),
+    "NDWI_SWIR": (-0.4, 0.6, _WETTING),
+    "EVI": (0.0, 0.9, _GREENING),
+    "SAVI": (0.0, 0.8, _GREENING),
+    "NDRE": (0.0, 0.7, _GREENING),
+    "BSI": (-0.5, 0.3, _GREENING[::-1]),
 }
 
 
@@ -46,13 +67,13 @@ class Clip:
         from rasterio.features import geometry_mask
 
         near = self.shapes.geometries[self.shapes.query(shapely.box(*part.bounds))]
-        with _MASKING:
+        with _RASTERIZE_LOCK:
             return np.asarray(
                 geometry_mask(near, (part.height, part.width), part.transform, invert=True)
             )
 
 
-class Sheet:
+class Mosaic:
     """The rasters of one date on one grid. Later scenes fill what earlier ones lack.
 
     Threads may write different strips at once. A variable with no value anywhere gets no file.
@@ -63,8 +84,10 @@ class Sheet:
         self.samples: dict[Variable, list[np.ndarray]] = {}
         self.damaged: dict[int, str] = {}  # by place in `scenes`; the files are then incomplete
         self._grid = scenes[0].grid
-        whole = Window(0, 0, self._grid.width, self._grid.height)
-        self.strips = [s for s in subdivide(whole, STRIP, whole.width) if intersect(s, clip.window)]
+        whole = self._grid.window
+        self.strips = [
+            s for s in subdivide(whole, STRIP_ROWS, whole.width) if intersect(s, clip.window)
+        ]
         self._left = len(self.strips)
         self._files: dict[Variable, Any] = {}
         self._closed = False
@@ -74,7 +97,7 @@ class Sheet:
         """Compute and store one of `strips`. The last one closes the files."""
         with Reader() as reader:
             for block in self._blocks(strip):
-                inside = self.clip.inside(part_of(self._grid, block))
+                inside = self.clip.inside(self._grid.part(block))
                 if not (self.damaged or self._closed) and (inside is None or inside.any()):
                     self._store(block, self._compute(reader, block, inside, masking))
         with self._lock:
@@ -93,8 +116,8 @@ class Sheet:
                 self._files.popitem()[1].close()
 
     def _blocks(self, strip: Window) -> Iterator[Window]:
-        for square in subdivide(strip, STRIP, STRIP):
-            for block in subdivide(square, BLOCK, BLOCK):
+        for square in subdivide(strip, STRIP_ROWS, STRIP_ROWS):
+            for block in subdivide(square, BLOCK_SIDE, BLOCK_SIDE):
                 if intersect(block, self.clip.window):
                     yield block.intersection(self.clip.window)
 
@@ -103,9 +126,9 @@ class Sheet:
     ) -> dict[Variable, np.ndarray]:
         results: dict[Variable, np.ndarray] = {}
         for number, scene in enumerate(self.scenes):
-            open_ = [v for v in self.paths if v not in results or np.isnan(results[v]).any()]
+            unfilled = [v for v in self.paths if v not in results or np.isnan(results[v]).any()]
             try:
-                found = _clear_values(scene, open_, reader, block, inside, masking)
+                found = _clear_values(scene, unfilled, reader, block, inside, masking)
             except UnreadableRasterError as error:
                 self.damaged[number] = str(error)
                 return {}
@@ -120,7 +143,7 @@ class Sheet:
         place = Window(
             block.col_off - whole.col_off, block.row_off - whole.row_off, block.width, block.height
         )
-        step = whole.width * whole.height // SAMPLE | 1
+        step = whole.width * whole.height // STYLE_SAMPLE | 1
         for variable, values in results.items():
             if np.isnan(values).all():
                 continue
@@ -133,7 +156,7 @@ class Sheet:
                 self.samples.setdefault(variable, []).append(values.ravel()[::step].copy())
 
     def _create(self, variable: Variable) -> Any:
-        scene, grid = self.scenes[0], part_of(self._grid, self.clip.window)
+        scene, grid = self.scenes[0], self._grid.part(self.clip.window)
         file = rasterio.open(
             self.paths[variable], "w", "GTiff", grid.width, grid.height, 1, grid.crs,
             grid.transform, "float32", np.nan, sparse_ok=True, bigtiff="if_safer", **CREATION,
@@ -155,7 +178,7 @@ def _clear_values(
     wanted = {variable: needs for variable in variables if (needs := variable.needs(scene.bands))}
     if not wanted:
         return {}
-    hidden = clouds.sky(scene, reader, scene.grid, block, masking) != clouds.CLEAR
+    hidden = clouds.pixel_states(scene, reader, scene.grid, block, masking) != clouds.CLEAR
     if inside is not None:
         hidden |= ~inside
     if hidden.all():
@@ -169,3 +192,178 @@ def _clear_values(
         for result in results.values():
             np.copyto(result, np.nan, where=hidden)
     return results
+
+
+def write_index_rasters(
+    scenes: list[Scene],
+    variables: list[Variable],
+    parcels: "Parcels | None",
+    masking: CloudMasking,
+    output: Path,
+    feedback: Feedback,
+) -> list[str]:
+    """Write a GeoTIFF and its style for each variable, date and tile, and return their paths.
+
+    With `parcels`, the rasters are clipped to them. A failed run leaves `output` as it was.
+    """
+    scenes = _with_needed_bands(scenes, variables, feedback)
+    with scratch_beside(output / "rasters" if output.is_dir() else output) as folder:
+        mosaics = _plan_mosaics(
+            scenes, _clips({scene.grid for scene in scenes}, parcels), variables, folder
+        )
+        _protect_inputs(scenes, mosaics, output)
+        mosaics = _write_mosaics(mosaics, masking, feedback)
+        if not any(mosaic.samples for mosaic in mosaics):
+            where = "" if parcels is None else " on the parcels"
+            raise ParcelCropError(
+                f"No scene has a clear pixel{where}: check the "
+                "scenes with 'List scenes', or add clearer dates."
+            )
+        output.mkdir(exist_ok=True)
+        layers = []
+        for variable in variables:
+            made = [mosaic for mosaic in mosaics if variable in mosaic.samples]
+            samples = [part for mosaic in made for part in mosaic.samples[variable]]
+            style = _raster_style(variable.name, np.concatenate([np.empty(0), *samples]))
+            layers += [_move_to_output(mosaic.paths[variable], style, output) for mosaic in made]
+    if empty := [mosaic.scenes[0].name for mosaic in mosaics if not mosaic.samples]:
+        feedback.info(f"No raster was written for {listing(empty, 4)}: no pixel is clear.")
+    return layers
+
+
+def _with_needed_bands(
+    scenes: list[Scene], variables: list[Variable], feedback: Feedback
+) -> list[Scene]:
+    for variable in variables:
+        lacking = [scene for scene in scenes if not variable.needs(scene.bands)]
+        needs = f"{variable.name} needs {', '.join(variable.bands)}"
+        if len(lacking) == len(scenes):
+            raise ParcelCropError(
+                f"{needs}, and the scenes have only {', '.join(scenes[0].bands)}: add the missing "
+                "bands, or choose another index."
+            )
+        if lacking:
+            feedback.warn(
+                f"{needs}, so it is left out for {listing((s.name for s in lacking), 4)}."
+            )
+    return [scene for scene in scenes if any(v.needs(scene.bands) for v in variables)]
+
+
+def _clips(grids: set[Grid], parcels: "Parcels | None") -> dict[Grid, Clip]:
+    """What to write of each grid; grids that no parcel touches are left out."""
+    if parcels is None:
+        return {grid: Clip(grid.window) for grid in grids}
+    import shapely
+
+    from .footprints import no_overlap
+
+    trees = {crs: shapely.STRtree(parcels.shapes_in(crs)) for crs in {grid.crs for grid in grids}}
+    clips = {}
+    for grid in grids:
+        tree = trees[grid.crs]
+        if len(near := tree.query(shapely.box(*grid.bounds), "intersects")):
+            clips[grid] = Clip(
+                grid.window_around(shapely.total_bounds(tree.geometries[near])), tree
+            )
+    if not clips:
+        raise no_overlap(parcels, grids)
+    return clips
+
+
+def _plan_mosaics(
+    scenes: list[Scene], clips: dict[Grid, Clip], variables: list[Variable], folder: Path
+) -> list[Mosaic]:
+    """Named by date, then by tile where there are several, then by number if that is not enough."""
+    grouped = defaultdict(list)
+    for scene in scenes:
+        if scene.grid in clips:
+            grouped[scene.date, scene.grid].append(scene)
+    several = len({same_day[0].tile for same_day in grouped.values()}) > 1
+    used: Counter[str] = Counter()
+    mosaics = []
+    for (date, grid), same_day in grouped.items():
+        stem = f"{date}_T{same_day[0].tile}" if several and same_day[0].tile else str(date)
+        used[stem] += 1
+        stem += f"_{used[stem]}" if used[stem] > 1 else ""
+        mosaics.append(
+            Mosaic(same_day, clips[grid], {v: folder / f"{v.name}_{stem}.tif" for v in variables})
+        )
+    return mosaics
+
+
+def _protect_inputs(scenes: list[Scene], mosaics: list[Mosaic], output: Path) -> None:
+    targets = [output / path.name for mosaic in mosaics for path in mosaic.paths.values()]
+    if existing := {path.resolve() for path in targets if path.exists()}:
+        inputs = {Path(band.path).resolve() for scene in scenes for band in scene.bands.values()}
+        if both := existing & inputs:
+            raise ParcelCropError(
+                f"{min(both)} is an input and would be replaced: choose another --output."
+            )
+
+
+def _write_mosaics(
+    mosaics: list[Mosaic], masking: CloudMasking, feedback: Feedback
+) -> list[Mosaic]:
+    """The mosaics that are whole. One with a damaged scene is made again from its duplicates."""
+    tasks = [(mosaic, strip) for mosaic in mosaics for strip in mosaic.strips]
+    try:
+        for count, _ in enumerate(
+            run_tasks(lambda masking, task: task[0].write(task[1], masking), masking, tasks), 1
+        ):
+            feedback.progress(count / len(tasks))
+    finally:
+        for mosaic in mosaics:
+            mosaic.close()
+    whole = []
+    for mosaic in mosaics:
+        for number, fault in mosaic.damaged.items():
+            feedback.warn(f"Skipped {mosaic.scenes[number].name}: {fault}")
+        if not mosaic.damaged:
+            whole.append(mosaic)
+        elif rest := [scene for n, scene in enumerate(mosaic.scenes) if n not in mosaic.damaged]:
+            whole += _write_mosaics(
+                [Mosaic(rest, mosaic.clip, mosaic.paths)], masking, feedback.part(1, 1)
+            )
+    return whole
+
+
+def _move_to_output(written: Path, style: str, output: Path) -> str:
+    target = output / written.name
+    for stale in (".aux.xml", ".ovr"):  # the statistics and overviews of an earlier run
+        target.with_name(target.name + stale).unlink(missing_ok=True)
+    written.replace(target)
+    target.with_suffix(".qml").write_text(style, encoding="utf-8")
+    return str(target)
+
+
+def _raster_style(name: str, sample: np.ndarray) -> str:
+    """QML for one variable. Bands and formulas are stretched over `sample`, which may hold NaN."""
+    if name in _RAMPS:
+        low, high, colours = _RAMPS[name]
+    else:
+        known = sample[np.isfinite(sample)]
+        low, high = np.percentile(known, (2, 98)).tolist() if known.size else (0.0, 1.0)
+        high, colours = high if high > low else low + 1, _NEUTRAL
+    root = Element("qgis", version="3.40.0", styleCategories="Symbology")
+    renderer = SubElement(
+        SubElement(root, "pipe"),
+        "rasterrenderer",
+        type="singlebandpseudocolor",
+        band="1",
+        opacity="1",
+        classificationMin=f"{low:g}",
+        classificationMax=f"{high:g}",
+    )
+    shader = SubElement(
+        SubElement(renderer, "rastershader"),
+        "colorrampshader",
+        colorRampType="INTERPOLATED",
+        minimumValue=f"{low:g}",
+        maximumValue=f"{high:g}",
+        clip="0",
+    )
+    for value, colour in zip(np.linspace(low, high, len(colours)), colours, strict=True):
+        SubElement(
+            shader, "item", value=f"{value:g}", label=f"{value:.3g}", color=colour, alpha="255"
+        )
+    return tostring(root, encoding="unicode")

@@ -11,13 +11,13 @@ from pathlib import Path
 from ..errors import ParcelCropError
 from .scene import Skipped
 
-RASTERS = (".tif", ".tiff", ".jp2", ".vrt", ".img")
-UNOPENED = (".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".nc")
-MOST_FILES = 1_000_000
-MOST_MEMBERS = 50_000
-MOST_MEMBER_BYTES = 8 * 2**30  # a 13-band stack of a full tile is 3 GB
-MOST_TEXT_BYTES = 20 * 2**20  # product metadata is under 3 MB
-MOST_BOXES = 50  # before the pixels of a JPEG 2000 file
+RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
+UNSUPPORTED_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".nc")
+MAX_FILES = 1_000_000
+MAX_MEMBERS = 50_000
+MAX_MEMBER_BYTES = 8 * 2**30  # a 13-band stack of a full tile is 3 GB
+MAX_TEXT_BYTES = 20 * 2**20  # product metadata is under 3 MB
+MAX_BOXES = 50  # before the pixels of a JPEG 2000 file
 _ZIP = "/vsizip/"
 _ZIP_ERRORS = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -44,9 +44,9 @@ class Inventory:
                 continue
             visited.add(real)
             folders[:] = sorted(filter(_visible, folders))
-            if (count := count + len(files)) > MOST_FILES:
+            if (count := count + len(files)) > MAX_FILES:
                 raise ParcelCropError(
-                    f"{root} holds over {MOST_FILES:,} files: choose the folder of one season."
+                    f"{root} holds over {MAX_FILES:,} files: choose the folder of one season."
                 )
             place = Path(folder).as_posix()
             self._names[place] = sorted(filter(_visible, files))
@@ -71,13 +71,13 @@ class Inventory:
             if path in self._members:
                 archive, member = self._members[path]
                 with zipfile.ZipFile(archive) as opened, opened.open(member) as file:
-                    content = file.read(MOST_TEXT_BYTES + 1)
+                    content = file.read(MAX_TEXT_BYTES + 1)
             else:
                 with Path(path).open("rb") as file:
-                    content = file.read(MOST_TEXT_BYTES + 1)
+                    content = file.read(MAX_TEXT_BYTES + 1)
         except _ZIP_ERRORS:
             return ""
-        return content.decode("utf-8-sig", "replace") if len(content) <= MOST_TEXT_BYTES else ""
+        return content.decode("utf-8-sig", "replace") if len(content) <= MAX_TEXT_BYTES else ""
 
     def stamp(self, path: str) -> tuple[int, int]:
         """Size and time or checksum: what changes when the file does."""
@@ -90,13 +90,13 @@ class Inventory:
             return 0, 0
         return status.st_size, status.st_mtime_ns
 
-    def is_cut_short(self, path: str) -> bool:
+    def is_truncated(self, path: str) -> bool:
         """Whether a JPEG 2000 file ends before its codestream does. Nothing is decoded."""
         if path.startswith("/vsi") or not path.lower().endswith(".jp2"):
             return False
         with suppress(OSError), Path(path).open("rb") as file:
             size, place = file.seek(0, os.SEEK_END), 0
-            for _ in range(MOST_BOXES):
+            for _ in range(MAX_BOXES):
                 file.seek(place)
                 box = file.read(16)
                 length = int.from_bytes(box[:4])
@@ -115,11 +115,11 @@ class Inventory:
         lower = path.lower()
         if lower.endswith(".zip"):
             return self._archive(path)
-        if lower.endswith(UNOPENED):
+        if lower.endswith(UNSUPPORTED_SUFFIXES):
             self.skipped.append(
                 Skipped(path, "this format is not read: unpack it, or convert it to GeoTIFF")
             )
-        return [path] if lower.endswith(RASTERS) else []
+        return [path] if lower.endswith(RASTER_SUFFIXES) else []
 
     def _archive(self, path: str) -> list[str]:
         try:
@@ -130,8 +130,8 @@ class Inventory:
                 Skipped(path, "the archive is damaged or incomplete: fetch it again")
             )
             return []
-        if len(members) > MOST_MEMBERS or any(m.file_size > MOST_MEMBER_BYTES for m in members):
-            limits = f"{MOST_MEMBERS:,} files of {MOST_MEMBER_BYTES >> 30} GB"
+        if len(members) > MAX_MEMBERS or any(m.file_size > MAX_MEMBER_BYTES for m in members):
+            limits = f"{MAX_MEMBERS:,} files of {MAX_MEMBER_BYTES >> 30} GB"
             self.skipped.append(Skipped(path, f"an archive may hold {limits}: unpack it"))
             return []
         names, found = defaultdict(list), []
@@ -141,7 +141,7 @@ class Inventory:
                 inner = f"{_ZIP}{path}/{name}"
                 self._members[inner] = path, member
                 names[posixpath.dirname(inner)].append(posixpath.basename(inner))
-                if name.lower().endswith(RASTERS):
+                if name.lower().endswith(RASTER_SUFFIXES):
                     found.append(inner)
                 elif name.lower().endswith(".zip"):
                     self.skipped.append(

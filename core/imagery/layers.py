@@ -5,18 +5,25 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
+from ..errors import ParcelCropError
+from ..jobs import options
+from ..terms.indices import INDICES
 from . import names
 from .inventory import Inventory
-from .layouts import BROWSER, EARTH_ENGINE, LOOSE, Place, Product, describe
+from .layouts import BROWSER, EARTH_ENGINE, LOOSE, FileLocation, Product, describe
 from .rasters import Band, UnreadableRasterError, open_bands
 from .scene import Skipped
+from .sensors import SCL, SENTINEL_2
 
+MAX_LISTED_FILES = 100_000
 FOOTPRINT, SCL_COLOURS = "footprint", "SCL colours"
 DAMAGED = "is damaged or incomplete: fetch it again"
-_LIST_IT = "name it like 2024-05-31_B04.tif, or list it in --scene-list"
-_BY_PRODUCTS = re.compile(
+_NAMING_ADVICE = "name it like 2024-05-31_B04.tif, or list it in --scene-list"
+_AUXILIARY_FILES = re.compile(
     r"/QI_DATA/|/AUX_DATA/|/DATA/SENTINEL2|/MASKS/SENTINEL2(?!.*_CLM_R)"
     r"|[/_](MSK_\w+|TCI|PVI|AOT|WVP|CLD|SNW|ATB_R\d|QKL_ALL|visual|preview|thumbnail)(_\d0m)?\.\w+$",
     re.IGNORECASE,
@@ -39,7 +46,7 @@ class Layer:
     product: Product
 
 
-class Finder:
+class LayerFinder:
     """Turns paths into layers, opening only the files that will be used."""
 
     def __init__(self) -> None:
@@ -48,19 +55,19 @@ class Finder:
         self._items: dict[str, list[Any]] = {}
         self._products: dict[tuple[str, str], Product] = {}
 
-    def locate(self, path: str) -> tuple[Place, str, Product]:
-        """A file's place, the stem that it shares with its scene, and its product."""
-        place = Place(path, self.inventory, self._items)
-        shared = names.without_layer(place.stem)
-        if (place.home, shared) not in self._products:
-            self._products[place.home, shared] = describe(place)
-        product = self._products[place.home, shared]
-        return place, product.name if product.layout == "THEIA" else shared, product
+    def locate(self, path: str) -> tuple[FileLocation, str, Product]:
+        """A file's location, the stem that it shares with its scene, and its product."""
+        location = FileLocation(path, self.inventory, self._items)
+        shared = names.without_layer(location.stem)
+        if (location.scene_folder, shared) not in self._products:
+            self._products[location.scene_folder, shared] = describe(location)
+        product = self._products[location.scene_folder, shared]
+        return location, product.name if product.layout == "THEIA" else shared, product
 
     def bands(self, path: str) -> list[Band] | None:
         """A file's bands; None if it is damaged."""
         try:
-            return None if self.inventory.is_cut_short(path) else open_bands(path)
+            return None if self.inventory.is_truncated(path) else open_bands(path)
         except UnreadableRasterError:
             return None
 
@@ -69,22 +76,22 @@ class Finder:
         found: list[Layer] = []
         taken: set[tuple[str, ...]] = set()
         for path in sorted(set(paths), key=_rank):
-            if _BY_PRODUCTS.search("/" + "/".join(path.split("/")[-3:])):
+            if _AUXILIARY_FILES.search("/" + "/".join(path.split("/")[-3:])):
                 continue
-            place, shared, product = self.locate(path)
+            location, shared, product = self.locate(path)
             named = (
-                names.layers_in(place.stem)
-                or ([product.layers[place.file]] if place.file in product.layers else [])
+                names.layers_in(location.stem)
+                or ([product.layers[location.file]] if location.file in product.layers else [])
                 or (
-                    names.layers_in(posixpath.basename(place.folder))
-                    if place.folder != place.home
+                    names.layers_in(posixpath.basename(location.folder))
+                    if location.folder != location.scene_folder
                     else []
                 )
             )
-            if named and (place.home, shared, *named) in taken:
+            if named and (location.scene_folder, shared, *named) in taken:
                 continue
-            taken.add((place.home, shared, *named))
-            result = self._open(place, shared, product, named)
+            taken.add((location.scene_folder, shared, *named))
+            result = self._open(location, shared, product, named)
             if isinstance(result, str):
                 self.skipped.append(Skipped(path, result))
             else:
@@ -92,16 +99,18 @@ class Finder:
         return found
 
     def _open(
-        self, place: Place, shared: str, product: Product, named: list[str]
+        self, location: FileLocation, shared: str, product: Product, named: list[str]
     ) -> list[Layer] | str:
         """The layers of one file, or why it has none."""
-        if _OTHER_SENSORS.search(place.stem):
+        if _OTHER_SENSORS.search(location.stem):
             return "it is not from Sentinel-2"
-        if (bands := self.bands(place.path)) is None:
+        if (bands := self.bands(location.path)) is None:
             if not (named and product.date):
                 return f"it {DAMAGED}"
-            broken = Skipped(place.file, DAMAGED)
-            return [Layer((product.date, place.home, shared), named[-1], broken, product)]
+            broken = Skipped(location.file, DAMAGED)
+            return [
+                Layer((product.date, location.scene_folder, shared), named[-1], broken, product)
+            ]
         if not bands:
             return "it holds no band"
         if not bands[0].grid.crs:
@@ -115,9 +124,9 @@ class Finder:
         for band, label in zip(bands, labels, strict=True):
             date = (len(bands) > 1 and names.date_in(band.description)) or product.date
             if not date:
-                return f"its name gives no date, year first: {_LIST_IT}"
+                return f"its name gives no date, year first: {_NAMING_ADVICE}"
             if label:
-                layers.append(Layer((date, place.home, shared), label, band, product))
+                layers.append(Layer((date, location.scene_folder, shared), label, band, product))
         return layers
 
 
@@ -135,14 +144,9 @@ def _labels(bands: list[Band], named: list[str], product: Product) -> list[str] 
         return named[-1:] or described
     if product.layout == BROWSER and count == 2 and named:
         return [named[-1], FOOTPRINT]
-    if (
-        named == [names.SCL]
-        and count in (3, 4)
-        and bands[0].dtype != "float32"
-        and not any(described)
-    ):
+    if named == [SCL] and count in (3, 4) and bands[0].dtype != "float32" and not any(described):
         return [SCL_COLOURS] + [""] * (count - 1)
-    if any(described) and (bands[0].dtype != "uint8" or set(described) <= {"", names.SCL}):
+    if any(described) and (bands[0].dtype != "uint8" or set(described) <= {"", SCL}):
         return described
     if len(named) == 1 and all(names.date_in(band.description) for band in bands):
         return named * count
@@ -150,7 +154,7 @@ def _labels(bands: list[Band], named: list[str], product: Product) -> list[str] 
         if len(order) == count:
             return list(order)
     if count == 1:
-        return f"its name gives no band or index: {_LIST_IT}"
+        return f"its name gives no band or index: {_NAMING_ADVICE}"
     if bands[0].dtype == "uint8":
         return "it is a colour picture, not reflectance"
     return f"its {count} bands have no names: list them in --scene-list"
@@ -162,3 +166,109 @@ def _stack(product: Product, bands: list[Band]) -> Product:
         return replace(product, layout="band stack")
     reason = "Earth Engine's harmonised collection has none"
     return replace(product, layout=EARTH_ENGINE, offset=0, reason=reason)
+
+
+def listed_layers(source: options.Layer, finder: LayerFinder) -> list[Layer]:
+    """The layers of a scene list. Relative paths start at the list's folder."""
+    layers = []
+    for number, row in enumerate(_read_scene_list(source), 2):
+        if not any(row.values()):
+            continue
+        try:
+            layers += _row_layers(row, source.path.absolute().parent, finder)
+        except ParcelCropError as error:
+            raise ParcelCropError(f"Row {number} of {source}: {error}") from None
+    seen = set()
+    for layer in layers:
+        if isinstance(layer.band, Band):
+            seen.add((layer.band.path, layer.band.index, layer.name, layer.scene[0]))
+    if len(seen) > len({entry[:2] for entry in seen}):
+        path = next(a[0] for a, b in pairwise(sorted(seen)) if a[:2] == b[:2])
+        raise ParcelCropError(f"{source} gives one band of {path} two names or dates: keep one.")
+    return layers
+
+
+def _read_scene_list(source: options.Layer) -> list[dict[str, Any]]:
+    from ..files import cells
+    from ..files.tables import read_table, required_column
+
+    table = read_table(source)
+    if not 0 < len(table) <= MAX_LISTED_FILES:
+        raise ParcelCropError(
+            f"{source} has {len(table):,} rows: list 1 to {MAX_LISTED_FILES:,} files."
+        )
+    path, date, band = (table[required_column(table, n, source)] for n in ("path", "date", "band"))
+    columns = {
+        "path": path.to_pylist(),
+        "date": cells.dates(date).tolist(),
+        "band": band.to_pylist(),
+    }
+    for name in ("band_number", "scale", "offset", "nodata"):
+        if found := cells.find_column(table.column_names, name):
+            columns[name] = cells.numbers(table[found], name).to_pylist()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _row_layers(row: dict[str, Any], folder: Path, finder: LayerFinder) -> list[Layer]:
+    if empty := [name for name in ("path", "date", "band") if not row[name]]:
+        raise ParcelCropError(f"the {empty[0]} is empty. Fill it in, or delete the row.")
+    written = str(row["path"]).strip().strip('"').replace("\\", "/")
+    path = written if written.startswith("/vsizip/") else (folder / written).as_posix()
+    if not (path.startswith("/vsizip/") or Path(path).is_file()):
+        raise ParcelCropError(
+            f"{path} does not exist. Give a full path, or one from the list's folder."
+        )
+    labels = [_listed_band(word) for word in re.split(r"[,;|]", str(row["band"]))]
+    location, shared, product = finder.locate(path)
+    key, product = (row["date"], location.scene_folder, shared), _with_listed_scaling(row, product)
+    if (bands := finder.bands(path)) is None:
+        return [Layer(key, labels[0], Skipped(location.file, DAMAGED), product)]
+    chosen = _choose_bands(bands, labels, row.get("band_number"), path)
+    if not chosen[0].grid.crs:
+        raise ParcelCropError(f"{path} has no coordinate reference system. Export it with one.")
+    if row.get("nodata") is not None:
+        chosen = [replace(band, nodata=row["nodata"]) for band in chosen]
+    return [Layer(key, label, band, product) for label, band in zip(labels, chosen, strict=True)]
+
+
+def _listed_band(word: str) -> str:
+    word = word.strip().upper()
+    label = names.spectral_band(word) or names.spectral_band(f"B{word}") or word
+    if label not in (known := (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)):
+        raise ParcelCropError(f"'{word}' is not a band. Use one of {', '.join(known)}.")
+    return label
+
+
+def _choose_bands(
+    bands: list[Band], labels: list[str], number: float | None, path: str
+) -> list[Band]:
+    if number is not None and len(labels) == 1:
+        if number not in range(1, len(bands) + 1):
+            raise ParcelCropError(f"{path} has no band_number {number:g}. Give 1 to {len(bands)}.")
+        return [bands[int(number) - 1]]
+    if len(labels) == len(bands):
+        return bands
+    described = {name: band for band in bands for name in names.layers_in(band.description)}
+    if all(label in described for label in labels):
+        return [described[label] for label in labels]
+    raise ParcelCropError(
+        f"{path} has {len(bands)} bands. Name them all in order, such as 'B02,B03,B04,B08', or "
+        "add a band_number column."
+    )
+
+
+def _with_listed_scaling(row: dict[str, Any], product: Product) -> Product:
+    """A scale is 10000 or 0.0001, and an offset -1000 or -0.1: both habits are unmistakable."""
+    product = replace(product, layout="scene list")
+    if (scale := row.get("scale")) is not None:
+        if not 1e-6 <= scale <= 1e6:
+            raise ParcelCropError(f"the scale cannot be {scale:g}. Give one such as 0.0001.")
+        product = replace(product, divisor=max(scale, 1 / scale), stated_scale=True)
+    if (offset := row.get("offset")) is not None:
+        if not abs(offset) <= 1e6:
+            raise ParcelCropError(f"the offset cannot be {offset:g}. Give one such as -1000.")
+        offset *= (product.divisor or 10_000) if abs(offset) < 1 else 1
+        product = replace(
+            product, offset=offset, band_offsets={}, certain=True, reason="the scene list"
+        )
+    return product

@@ -14,6 +14,7 @@ from typing import Any
 
 from . import names
 from .inventory import Inventory
+from .sensors import SENTINEL_2
 
 OFFSET = -1000
 OFFSET_BASELINE = 4.0
@@ -23,12 +24,12 @@ BROWSER, EARTH_ENGINE, LOOSE = "Copernicus Browser", "Earth Engine", "band files
 _ESA_NAME = re.compile(r"S2[A-D]_MSIL(?:1C|2A)_\d{8}T\d{6}_N\d{4}_R\d{3}_T\w{5}(?:_\d{8}T\d{6})?")
 _THEIA_NAME = re.compile(r"SENTINEL2[A-DX]_\d{8}-\d{6}-\d{3}_L[23]A_T\w{5}_[A-Z](?:_V[\d-]+)?")
 _L1C = re.compile(r"(?:MSI|(?<![A-Z0-9]))L1C(?![A-Z0-9])|^S2[A-D]1C_", re.IGNORECASE)
-_STRUCTURE = ("IMG_DATA", "MASKS", "GRANULE")
+_PRODUCT_SUBFOLDERS = ("IMG_DATA", "MASKS", "GRANULE")
 
 
 @dataclass(frozen=True)
 class Product:
-    """What is known before a pixel is read. Reflectance is (DN + offset) / quantum.
+    """What is known before a pixel is read. Reflectance is (DN + offset) / divisor.
 
     `offset` is None where nothing says. Unless it is `certain`, the pixels can overrule it.
     """
@@ -39,7 +40,7 @@ class Product:
     tile: str = ""
     baseline: float | None = None
     l1c: bool = False
-    quantum: float | None = None
+    divisor: float | None = None
     stated_scale: bool = False  # by the user, so that it holds whatever the data type
     offset: float | None = None
     band_offsets: dict[str, float] = field(default_factory=dict)
@@ -51,29 +52,31 @@ class Product:
     stack: tuple[str, ...] = ()  # the bands of a multi-band file that does not name them
 
 
-class Place:
+class FileLocation:
     """A file's path, split into what layouts look at, with the metadata files around it."""
 
     def __init__(self, path: str, inventory: Inventory, items: dict[str, list[Any]]) -> None:
         self.path, self.inventory, self._items = path, inventory, items
         self.folder, self.file = posixpath.split(path)
         self.stem = posixpath.splitext(self.file)[0]
-        self.home = self.folder  # the scene's folder, above any that holds one band or resolution
-        while (last := posixpath.basename(self.home)) and (
-            last in _STRUCTURE or not names.without_layer(last)
+        self.scene_folder = (
+            self.folder
+        )  # the scene's folder, above any that holds one band or resolution
+        while (last := posixpath.basename(self.scene_folder)) and (
+            last in _PRODUCT_SUBFOLDERS or not names.without_layer(last)
         ):
-            self.home = posixpath.dirname(self.home)
+            self.scene_folder = posixpath.dirname(self.scene_folder)
 
     @property
     def root(self) -> str:
         """Where the product's metadata would lie."""
         above, found, _ = self.folder.rpartition("/GRANULE/")
-        return above if found else self.home
+        return above if found else self.scene_folder
 
     @property
     def date(self) -> datetime.date | None:
         """From the file's name, or else from the nearest folders."""
-        parts = self.home.split("/")
+        parts = self.scene_folder.split("/")
         named = filter(None, map(names.date_in, [self.stem, *parts[:-3:-1]]))
         return next(named, None) or names.date_of_folders("/" + "/".join(parts[-5:]))
 
@@ -98,16 +101,16 @@ class Place:
         return self._items[folder]
 
 
-def describe(place: Place) -> Product:
+def describe(location: FileLocation) -> Product:
     """The product that a file belongs to."""
-    product = next(filter(None, (layout(place) for layout in _LAYOUTS)), Product())
-    own = f"{place.stem} {posixpath.basename(place.root)}"
+    product = next(filter(None, (layout(location) for layout in _LAYOUTS)), Product())
+    own = f"{location.stem} {posixpath.basename(location.root)}"
     return replace(
         product,
-        date=product.date or place.date,
+        date=product.date or location.date,
         tile=product.tile or names.tile_in(own),
         l1c=product.l1c
-        or (not product.name and bool(_L1C.search(own)) and "L2A" not in place.stem),
+        or (not product.name and bool(_L1C.search(own)) and "L2A" not in location.stem),
     )
 
 
@@ -124,7 +127,7 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def _quantum(value: float | None) -> float:
+def _divisor(value: float | None) -> float:
     return value if value and 1 <= value <= 1e6 else 10_000
 
 
@@ -150,8 +153,8 @@ def _with_baseline(product: Product, baseline: float | None, source: str) -> Pro
 
 def safe_product(xml: str) -> Product | None:
     """Read the text of MTD_MSIL2A.xml or MTD_MSIL1C.xml."""
-    quantum = _tag(xml, "(?:L2A_)?BOA_QUANTIFICATION_VALUE|QUANTIFICATION_VALUE")
-    if not quantum:
+    divisor = _tag(xml, "(?:L2A_)?BOA_QUANTIFICATION_VALUE|QUANTIFICATION_VALUE")
+    if not divisor:
         return None
     name = _tag(xml, "PRODUCT_URI(?:_2A)?").removesuffix(".SAFE")
     baseline = _number(_tag(xml, "PROCESSING_BASELINE"))
@@ -159,7 +162,7 @@ def safe_product(xml: str) -> Product | None:
     listed = re.findall(
         r'<(?:BOA|RADIO)_ADD_OFFSET band_id="([0-9]|1[0-2])">\s*(-?[0-9]{1,5})\s*<', xml
     )
-    if offsets := {names.BANDS[int(number)]: float(value) for number, value in listed}:
+    if offsets := {SENTINEL_2.bands[int(number)]: float(value) for number, value in listed}:
         offset = offsets.get("B04", OFFSET)
         product = replace(
             product,
@@ -170,13 +173,13 @@ def safe_product(xml: str) -> Product | None:
         )
     elif baseline == 99.99:  # Sen2Cor run by the user, which lists the offset when it adds one
         product = replace(product, baseline=None, offset=None, reason="")
-    return replace(product, quantum=_quantum(_number(quantum)))
+    return replace(product, divisor=_divisor(_number(divisor)))
 
 
-def _safe(place: Place) -> Product | None:
-    product = safe_product(place.metadata(r"MTD_MSIL(2A|1C)\.xml"))
-    original = "/IMG_DATA/" in place.path
-    named = _ESA_NAME.search(posixpath.basename(place.root))
+def _safe(location: FileLocation) -> Product | None:
+    product = safe_product(location.metadata(r"MTD_MSIL(2A|1C)\.xml"))
+    original = "/IMG_DATA/" in location.path
+    named = _ESA_NAME.search(posixpath.basename(location.root))
     if named and original and not product:
         product = _from_name(named[0], "SAFE")
     if product and named and original:
@@ -184,18 +187,18 @@ def _safe(place: Place) -> Product | None:
             product, name=named[0], date=names.date_in(named[0]), tile=names.tile_in(named[0])
         )
     if product and original:
-        date = names.date_in(place.stem) or product.date
+        date = names.date_in(location.stem) or product.date
         return replace(product, date=date, certain=product.offset is not None)
-    return product if product and place.owns(product.date) else None
+    return product if product and location.owns(product.date) else None
 
 
-def _theia(place: Place) -> Product | None:
-    if not (match := _THEIA_NAME.match(place.stem)):
+def _theia(location: FileLocation) -> Product | None:
+    if not (match := _THEIA_NAME.match(location.stem)):
         return None
-    xml = place.metadata(re.escape(match[0]) + r".*_MTD_ALL\.xml")
+    xml = location.metadata(re.escape(match[0]) + r".*_MTD_ALL\.xml")
     return replace(
         _from_name(match[0], "THEIA"),
-        quantum=_quantum(_number(_tag(xml, "REFLECTANCE_QUANTIFICATION_VALUE"))),
+        divisor=_divisor(_number(_tag(xml, "REFLECTANCE_QUANTIFICATION_VALUE"))),
         offset=0,
         certain=True,
         never_offset=True,
@@ -204,20 +207,20 @@ def _theia(place: Place) -> Product | None:
     )
 
 
-def _browser(place: Place) -> Product | None:
-    if not re.match(r"\d{4}-\d\d-\d\d.{0,40}Sentinel-2[A-D]?[_ ]L(2A|1C)", place.stem):
+def _browser(location: FileLocation) -> Product | None:
+    if not re.match(r"\d{4}-\d\d-\d\d.{0,40}Sentinel-2[A-D]?[_ ]L(2A|1C)", location.stem):
         return None
     reason = "Copernicus Browser removes it"
     return Product(BROWSER, offset=0, certain=True, never_offset=True, reason=reason)
 
 
-def _sen2r(place: Place) -> Product | None:
-    if not re.match(r"S2[A-D](2A|1C)_\d{8}_\d{3}_", place.stem):
+def _sen2r(location: FileLocation) -> Product | None:
+    if not re.match(r"S2[A-D](2A|1C)_\d{8}_\d{3}_", location.stem):
         return None
-    product = Product("sen2r", quantum=10_000)
-    if match := re.search(r"_BOA_([126])0$", place.stem):
+    product = Product("sen2r", divisor=10_000)
+    if match := re.search(r"_BOA_([126])0$", location.stem):
         nir = "B08" if match[1] == "1" else "B8A"
-        return replace(product, stack=(*names.BANDS[:7], nir, "B09", "B11", "B12"))
+        return replace(product, stack=(*SENTINEL_2.bands[:7], nir, "B09", "B11", "B12"))
     return product
 
 
@@ -245,15 +248,19 @@ def is_item(item: Any) -> bool:
 
 def stac_product(item: dict[str, Any]) -> Product:
     """What an item says about its files."""
-    facts, assets = item["properties"], item["assets"]
-    known_as = f"{item['id']} {facts.get('s2:product_uri', '')} {facts.get('grid:code', '')}"
-    baseline = _number(facts.get("s2:processing_baseline") or facts.get("processing:version"))
+    properties, assets = item["properties"], item["assets"]
+    known_as = (
+        f"{item['id']} {properties.get('s2:product_uri', '')} {properties.get('grid:code', '')}"
+    )
+    baseline = _number(
+        properties.get("s2:processing_baseline") or properties.get("processing:version")
+    )
     if baseline is None or not 0 <= baseline < 20:
         baseline = names.baseline_in(known_as)
     product = Product(
         "STAC",
         item["id"],
-        names.date_in(str(facts.get("datetime") or facts.get("start_datetime"))),
+        names.date_in(str(properties.get("datetime") or properties.get("start_datetime"))),
         names.tile_in(known_as),
         l1c=bool(_L1C.search(f"{known_as} {item.get('collection')}")),
         layers={
@@ -263,19 +270,19 @@ def stac_product(item: dict[str, Any]) -> Product:
         },
     )
     product = _with_baseline(product, baseline, "the STAC item")
-    if facts.get("earthsearch:boa_offset_applied") is True:
+    if properties.get("earthsearch:boa_offset_applied") is True:
         return replace(
             product, offset=0, certain=True, reason="Earth Search has already removed it"
         )
-    spectral = (a for key, a in assets.items() if set(names.layers_in(key)) & set(names.BANDS))
+    spectral = (a for key, a in assets.items() if set(names.layers_in(key)) & set(SENTINEL_2.bands))
     for asset in spectral:
         bands = asset.get("raster:bands") or asset.get("bands")
         first = bands[0] if bands and isinstance(bands, list) else None
-        said = asset | (first if isinstance(first, dict) else {})
-        scale = _number(said.get("raster:scale", said.get("scale")))
-        offset = _number(said.get("raster:offset", said.get("offset")))
+        declared = asset | (first if isinstance(first, dict) else {})
+        scale = _number(declared.get("raster:scale", declared.get("scale")))
+        offset = _number(declared.get("raster:offset", declared.get("offset")))
         if scale and 1e-6 <= scale < 1:
-            product = replace(product, quantum=round(1 / scale))
+            product = replace(product, divisor=round(1 / scale))
             if offset and abs(offset) < 1:
                 return replace(
                     product, offset=round(offset / scale), certain=False, reason="the STAC item"
@@ -285,33 +292,37 @@ def stac_product(item: dict[str, Any]) -> Product:
     return product
 
 
-def _stac(place: Place) -> Product | None:
-    own = f"{posixpath.basename(place.root)}/{place.file}"
-    beside = place.items(place.root)
-    near = [*beside, *place.items(posixpath.dirname(place.root))]
+def _stac(location: FileLocation) -> Product | None:
+    own = f"{posixpath.basename(location.root)}/{location.file}"
+    beside = location.items(location.root)
+    near = [*beside, *location.items(posixpath.dirname(location.root))]
     named = [item for item in near if item["id"] in own]
     if named:
         return stac_product(max(named, key=lambda item: len(item["id"])))
-    if len(beside) == 1 and place.owns((product := stac_product(beside[0])).date):
+    if len(beside) == 1 and location.owns((product := stac_product(beside[0])).date):
         return product
     return None
 
 
-def _named(place: Place) -> Product | None:
+def _named(location: FileLocation) -> Product | None:
     """Files that keep ESA's product name, in theirs, their folder's or a tileInfo.json."""
-    for text in (place.stem, posixpath.basename(place.root), place.metadata(r"tileInfo\.json")):
-        if (match := _ESA_NAME.search(text)) and place.owns(names.date_in(match[0])):
+    for text in (
+        location.stem,
+        posixpath.basename(location.root),
+        location.metadata(r"tileInfo\.json"),
+    ):
+        if (match := _ESA_NAME.search(text)) and location.owns(names.date_in(match[0])):
             return _from_name(match[0], LOOSE)
-    if re.fullmatch(r"T\w{5}_\d{8}T\d{6}_\w{3}_[126]0m\.jp2", place.file) and (
-        (names.date_in(place.stem) or datetime.date.min) >= OFFSET_DATE
+    if re.fullmatch(r"T\w{5}_\d{8}T\d{6}_\w{3}_[126]0m\.jp2", location.file) and (
+        (names.date_in(location.stem) or datetime.date.min) >= OFFSET_DATE
     ):
         return Product(offset=OFFSET, reason="ESA's files have it since 25 January 2022")
-    if re.match(r"S2[A-D]_T?\d{1,2}[A-Z]{3}_\d{8}", posixpath.basename(place.root)):
+    if re.match(r"S2[A-D]_T?\d{1,2}[A-Z]{3}_\d{8}", posixpath.basename(location.root)):
         return Product("STAC")
     return None
 
 
-_LAYOUTS: tuple[Callable[[Place], Product | None], ...] = (
+_LAYOUTS: tuple[Callable[[FileLocation], Product | None], ...] = (
     _theia,
     _browser,
     _sen2r,

@@ -7,8 +7,6 @@ from functools import lru_cache
 from ..terms.indices import INDICES
 from .sensors import CLM, SCL, SENTINEL_2
 
-BANDS, MASKS = SENTINEL_2.bands, SENTINEL_2.masks
-
 
 def _word(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![A-Z0-9])(?:{pattern})(?![A-Z0-9])", re.IGNORECASE | re.ASCII)
@@ -46,7 +44,9 @@ def layers_in(text: str) -> list[str]:
     for pattern in _LAYERS:
         words = [match[0].upper() for match in pattern.finditer(text)]
         names = [SCL if word.startswith("SCENE") else spectral_band(word) or word for word in words]
-        if known := [name for name in names if name in (*BANDS, *MASKS, *INDICES)]:
+        if known := [
+            name for name in names if name in (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)
+        ]:
             return known
     return []
 
@@ -96,6 +96,6 @@ def resolution_in(text: str) -> int:
     return int(match[1]) if match else 0
 
 
-def family(name: str) -> str:
+def naming_pattern(name: str) -> str:
     """The name less what changes from date to date, which like-named scenes share."""
     return re.sub(r"\d+[A-D]?", "#", _TILE.sub("#", name))

@@ -1,8 +1,15 @@
-"""Raster bands and their grids, and reading any band on any grid."""
+"""Raster bands and their grids, and reading any band on any grid.
 
+DN, for digital number, is what a file stores, before its scale and offset are applied.
+"""
+
+import math
+import os
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +22,7 @@ from rasterio.windows import Window
 
 from ..errors import ParcelCropError
 
+OVERVIEW_SIDE = 256
 _REMOTE = re.compile(r"(?i)(https?|ftp|s3|gs|az)://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)")
 _HUGE = 1e30  # a no-data value this large is an end of the data type's range
 
@@ -49,6 +57,29 @@ class Grid:
     def pixel_area(self) -> float:
         """In the square units of the CRS."""
         return float(abs(self.transform.determinant))
+
+    @property
+    def window(self) -> Window:
+        """The window that holds all the pixels."""
+        return Window(0, 0, self.width, self.height)
+
+    def part(self, window: Window) -> "Grid":
+        """A window as a grid of its own."""
+        transform = self.transform @ Affine.translation(window.col_off, window.row_off)
+        return Grid(self.crs, transform, window.width, window.height)
+
+    def overview(self) -> "Grid":
+        """The same extent in at most `OVERVIEW_SIDE` pixels a side."""
+        width, height = min(self.width, OVERVIEW_SIDE), min(self.height, OVERVIEW_SIDE)
+        transform = self.transform @ Affine.scale(self.width / width, self.height / height)
+        return Grid(self.crs, transform, width, height)
+
+    def window_around(self, bounds: Sequence[float]) -> Window:
+        """The whole pixels that cover a box in the grid's CRS. The window may be empty."""
+        columns, rows = ~self.transform @ np.meshgrid(bounds[0::2], bounds[1::2])
+        columns, rows = columns.round(6).clip(0, self.width), rows.round(6).clip(0, self.height)
+        left, top = math.floor(columns.min()), math.floor(rows.min())
+        return Window(left, top, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
 
 
 @dataclass(frozen=True)
@@ -150,7 +181,7 @@ class Reader:
     def read(self, band: Band, grid: Grid, window: Window) -> NDArray[Any]:
         """The band's DN in a window of `grid`, by nearest neighbour; `band.fill` outside it."""
         if grid == band.grid:
-            return self._read(band, window)
+            return self._read(band, window=window)
         rows, columns = _nearest(band.grid, grid, window)
         inside = (
             (rows >= 0) & (rows < band.grid.height),
@@ -161,7 +192,7 @@ class Reader:
         rows, columns = rows.clip(0, band.grid.height - 1), columns.clip(0, band.grid.width - 1)
         top, left = int(rows.min()), int(columns.min())
         size = int(columns.max()) + 1 - left, int(rows.max()) + 1 - top
-        source = self._read(band, Window(left, top, *size))
+        source = self._read(band, window=Window(left, top, *size))
         if rows.shape[1] == 1 and columns.shape[0] == 1:
             numbers = source.take(columns[0] - left, axis=1).take(rows[:, 0] - top, axis=0)
         else:
@@ -172,15 +203,28 @@ class Reader:
 
     def mask(self, band: Band, window: Window) -> NDArray[np.bool_]:
         """Where the file's mask or alpha band says that there is data."""
-        return self._read(band, window, "read_masks") > 0
+        return self._read(band, "read_masks", window=window) > 0
 
-    def _read(self, band: Band, window: Window, method: str = "read") -> NDArray[Any]:
+    def _read(self, band: Band, method: str = "read", **where: Any) -> NDArray[Any]:
         if band.path not in self._files:
             self._files[band.path] = _open(band.path)
         try:
-            return np.asarray(getattr(self._files[band.path], method)(band.index, window=window))
+            return np.asarray(getattr(self._files[band.path], method)(band.index, **where))
         except RasterioError as error:
             raise UnreadableRasterError(band.path, error) from None
+
+
+class OverviewReader(Reader):
+    """Reads a large band on its `Grid.overview`, through the file's own overviews if it has any."""
+
+    def read(self, band: Band, grid: Grid, window: Window) -> NDArray[Any]:
+        is_large = max(band.grid.width, band.grid.height) > 2 * OVERVIEW_SIDE
+        same_extent = band.grid.crs == grid.crs and np.allclose(
+            band.grid.bounds, grid.bounds, rtol=0, atol=abs(grid.transform.a)
+        )
+        if is_large and same_extent:
+            return self._read(band, out_shape=(grid.height, grid.width))
+        return super().read(band, grid, window)
 
 
 def _nearest(source: Grid, grid: Grid, window: Window) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -200,3 +244,15 @@ def _nearest(source: Grid, grid: Grid, window: Window) -> tuple[NDArray[np.intp]
         column, row = move.a * column + move.c, move.e * row + move.f
     # A centre on the edge between two pixels belongs to the second, whatever the rounding.
     return np.floor(row + 1e-7).astype(np.intp), np.floor(column + 1e-7).astype(np.intp)
+
+
+def check_written(path: Path) -> None:
+    """Raise OSError if the disk filled up while a raster, now closed, was written.
+
+    GDAL stores the last blocks on closing and rasterio reports no failure there, which leaves a
+    valid file with holes. A disk that refused those blocks has no room for one more either.
+    """
+    with path.open("ab") as file:
+        size = file.tell()
+        file.write(os.urandom(2**13))
+    os.truncate(path, size)

@@ -7,11 +7,20 @@ It looks plausible, but it is no evidence of accuracy.
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pyogrio
+import pyogrio.raw
+import rasterio
 import shapely
 from affine import Affine
 from rasterio.features import rasterize
+
+from ..errors import ParcelCropError
+from ..feedback import Feedback
+from ..files.paths import scratch_beside
+from .rasters import check_written
 
 CRS = "EPSG:32631"
 TRANSFORM = Affine(10, 0, 398_000, 0, -10, 5_165_000)
@@ -19,6 +28,10 @@ HEIGHT, WIDTH = 160, 220
 YEAR = 2021
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B11", "B12")
 PARCELS = 160
+SEED = 7
+PREFIX = "SIMULATED_"
+_FIELDS = ["parcel_id", "declared", "claimed"]
+_10M_BANDS = ("B02", "B03", "B04", "B08")
 FALSE_CLAIMS = {
     "maize": "grassland",
     "sunflower": "winter_wheat",
@@ -174,3 +187,75 @@ def _patches(size: int, rng: np.random.Generator) -> np.ndarray:
     noise = np.fft.rfft2(rng.standard_normal((HEIGHT, WIDTH)))
     field = np.fft.irfft2(noise / (1 + (frequency * size * 2) ** 3), (HEIGHT, WIDTH))
     return ((field - field.mean()) / field.std()).astype(np.float32)
+
+
+def write_sample(output: Path, feedback: Feedback) -> tuple[Path, Path]:
+    """Write the simulated season, and return the folder of scenes and the parcel layer."""
+    scenes, parcels = output / "scenes", output / "parcels.gpkg"
+    _refuse_to_overwrite(scenes, parcels)
+    random = np.random.default_rng(SEED)
+    shapes, crops = landscape(random)
+    with scratch_beside(scenes) as folder, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
+        for date, reflectance, classes in season(shapes, crops, random):
+            numbers = np.clip(reflectance * 10_000, 1, None).astype(np.uint16)
+            stem = f"{PREFIX}{date:%Y%m%d}"
+            fine = np.isin(BANDS, _10M_BANDS)
+            coarse = sum(numbers[~fine, r::2, c::2] // 4 for r in (0, 1) for c in (0, 1))
+            names = np.array(BANDS)
+            _write_bands(folder / f"{stem}_10m.tif", numbers[fine], names[fine].tolist())
+            _write_bands(folder / f"{stem}_20m.tif", np.asarray(coarse), names[~fine].tolist())
+            _write_bands(folder / f"{stem}_SCL_20m.tif", classes[None, ::2, ::2], ["SCL"])
+        feedback.progress(0.9)
+        pyogrio.raw.write(
+            folder / parcels.name,
+            shapely.to_wkb(shapes),
+            [
+                np.arange(1, len(crops) + 1),
+                np.array(crops, object),
+                np.array(claims(crops), object),
+            ],
+            _FIELDS,
+            layer="parcels",
+            geometry_type="Polygon",
+            crs=CRS,
+            layer_metadata={"simulated": "yes"},
+        )
+        (folder / parcels.name).replace(parcels)
+        scenes.mkdir(exist_ok=True)
+        for file in sorted(folder.iterdir()):
+            file.replace(scenes / file.name)
+    feedback.info(f"Simulated {len(crops)} parcels for the harvest of {YEAR}.")
+    return scenes, parcels
+
+
+def _refuse_to_overwrite(scenes: Path, parcels: Path) -> None:
+    """An earlier sample may be replaced, but never the user's own scenes or parcels."""
+    foreign = [path for path in scenes.glob("[!.]*") if not path.name.startswith(PREFIX)]
+    if parcels.exists() and not _is_sample(parcels):
+        foreign.append(parcels)
+    if foreign:
+        raise ParcelCropError(
+            f"{foreign[0]} is not part of a sample: give --output an empty folder."
+        )
+
+
+def _is_sample(parcels: Path) -> bool:
+    try:
+        if len(pyogrio.list_layers(parcels)) != 1:
+            return False
+        layer = pyogrio.read_info(parcels)
+    except RuntimeError:
+        return False
+    return "simulated" in (layer["layer_metadata"] or {}) and list(layer["fields"]) == _FIELDS
+
+
+def _write_bands(path: Path, numbers: np.ndarray, names: list[str]) -> None:
+    count, height, width = numbers.shape
+    transform = TRANSFORM @ Affine.scale(WIDTH / width)
+    with rasterio.open(
+        path, "w", "GTiff", width, height, count, CRS, transform, numbers.dtype, 0,
+        interleave="band", photometric="minisblack",
+    ) as file:  # fmt: skip
+        file.descriptions = names
+        file.write(numbers)
+    check_written(path)

@@ -14,10 +14,10 @@ from rasterio.windows import Window
 from ..feedback import Feedback
 from ..jobs.imagery import CloudMasking, Imagery
 from ..workers import run_tasks
-from . import catalog, clouds, names
-from .rasters import Band, Reader, UnreadableRasterError, open_bands
-from .samples import CoarseReader, coarse
+from . import catalog, clouds
+from .rasters import Band, OverviewReader, Reader, UnreadableRasterError, open_bands
 from .scene import Scene, Skipped
+from .sensors import SENTINEL_2
 
 MOSTLY_CLEAR = 0.5
 LONG_GAP = 45  # days
@@ -39,19 +39,19 @@ def list_scenes(
     if not any(skip.date for skip in found.skipped):
         catalog.require_scenes(imagery, found)
     rows, usable, skipped = [], [], list(found.skipped)
-    looks = {}
-    for number, look in run_tasks(_look, CloudMasking(mask_classes), found.scenes):
-        looks[number] = look
-        feedback.progress(0.3 + 0.7 * len(looks) / len(found.scenes))
+    shares = {}
+    for number, share in run_tasks(_clear_and_data_share, CloudMasking(mask_classes), found.scenes):
+        shares[number] = share
+        feedback.progress(0.3 + 0.7 * len(shares) / len(found.scenes))
     for number, scene in enumerate(found.scenes):
-        if isinstance(look := looks[number], str):
-            skipped.append(Skipped(scene.name, look, scene.date))
+        if isinstance(share := shares[number], str):
+            skipped.append(Skipped(scene.name, share, scene.date))
         else:
             usable.append(scene)
-            rows.append(_describe(scene) | _reading(scene) | look | {"status": "used"})
-    catalog.report(replace(found, scenes=usable, skipped=skipped), feedback)
+            rows.append(_describe(scene) | _reading(scene) | share | {"status": "used"})
+    catalog.log_survey(replace(found, scenes=usable, skipped=skipped), feedback)
     gap = _longest_gap(rows, feedback)
-    rows += [_describe(s) | {"status": "unsettled", "reason": why} for s, why in found.doubtful]
+    rows += [_describe(s) | {"status": "unsettled", "reason": why} for s, why in found.unsettled]
     rows += [
         {"scene": s.name, "date": s.date, "status": "skipped", "reason": s.reason} for s in skipped
     ]
@@ -60,7 +60,7 @@ def list_scenes(
 
 
 def _describe(scene: Scene) -> dict[str, Any]:
-    order = {name: number for number, name in enumerate(names.BANDS)}
+    order = {name: number for number, name in enumerate(SENTINEL_2.bands)}
     unmasked = "from the pixels" if clouds.visible_bands(scene) else "none"
     return {
         "date": scene.date,
@@ -77,19 +77,19 @@ def _reading(scene: Scene) -> dict[str, Any]:
     return {"scale": scene.finest.scale, "offset": scene.offset, "offset_reason": scene.reason}
 
 
-def _look(masking: CloudMasking, scene: Scene) -> dict[str, float] | str:
+def _clear_and_data_share(masking: CloudMasking, scene: Scene) -> dict[str, float] | str:
     """The share of the scene that has data and the clear share of that, or why it is of no use."""
-    grid, window = coarse(scene.mask.grid if scene.mask else scene.grid)
+    grid = (scene.mask.grid if scene.mask else scene.grid).overview()
     try:
         with Reader() as reader:
             for band in {band.path: band for band in scene.bands.values()}.values():
                 if not band.path.lower().endswith(".jp2"):  # those were checked without decoding
                     last = Window(band.grid.width - 1, band.grid.height - 1, 1, 1)
                     reader.read(band, band.grid, last)
-        light = _light_mask(scene)
-        with Reader() if light else CoarseReader() as reader:
+        light = _mask_at_60m(scene)
+        with Reader() if light else OverviewReader() as reader:
             scene = replace(scene, mask=light or scene.mask)
-            state = clouds.sky(scene, reader, grid, window, masking)
+            state = clouds.pixel_states(scene, reader, grid, grid.window, masking)
     except UnreadableRasterError as error:
         return str(error).rstrip(".")
     if not (seen := np.count_nonzero(state != clouds.NO_DATA)):
@@ -98,7 +98,7 @@ def _look(masking: CloudMasking, scene: Scene) -> dict[str, float] | str:
     return {"clear_share": round(clear / seen, 3), "data_share": round(seen / state.size, 3)}
 
 
-def _light_mask(scene: Scene) -> Band | None:
+def _mask_at_60m(scene: Scene) -> Band | None:
     """The classes at 60 m in a SAFE product. JPEG 2000 overviews of those at 20 m blend them."""
     if scene.mask and scene.mask.path.endswith("_SCL_20m.jp2"):
         with suppress(UnreadableRasterError):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import ParcelCropError
 from ..terms.indices import INDICES
-from .names import BANDS, spectral_band
+from .names import spectral_band
 from .sensors import SENTINEL_2
 
 MAX_FORMULA = 500  # characters
@@ -118,8 +118,9 @@ def _unknown(name: str) -> str:
     if name.upper() == "NDWI":
         choices = [f"{key}, {INDICES[key][0]}" for key in ("NDWI_GREEN", "NDWI_SWIR")]
         return f"NDWI names two different indices. Choose {', or '.join(choices)}."
+    known = ", ".join([*SENTINEL_2.bands, *INDICES])
     return (
-        f"'{name}' is neither a band nor an index. Choose from {', '.join([*BANDS, *INDICES])}, "
+        f"'{name}' is neither a band nor an index. Choose from {known}, "
         "or write a formula such as RATIO = B08 / B04."
     )
 

@@ -12,7 +12,7 @@ from ..errors import ParcelCropError
 from ..files.parcels import LON_LAT, transformer
 from ..imagery import names
 from .connection import Client, public
-from .stac import MOST_PAGES, Item
+from .stac import MAX_PAGES, Item
 
 BUCKET = "gcp-public-data-sentinel-2"
 SQUARE = 100_000  # metres
@@ -69,7 +69,7 @@ def search(
 
 
 def _listing(client: Client, address: str, key: str, **query: str) -> Iterator[Any]:
-    for _ in range(MOST_PAGES):
+    for _ in range(MAX_PAGES):
         page = client.json(f"{address}/storage/v1/b/{BUCKET}/o", params=query)
         yield from page[key] if isinstance(page.get(key), list) else ()
         if not page.get("nextPageToken"):

@@ -26,8 +26,8 @@ from ..errors import ParcelCropError
 WAITS = (0.5, 1, 2, 4, 8)  # seconds before each new try
 LONGEST_WAIT = 300  # that a server may ask for
 TIMEOUT = (15, 60)  # to connect, and between bytes
-MOST_BYTES = 64 * 2**20  # of one reply
-MOST_PIXELS = 25_000  # across a remote raster; a tile has 10,980
+MAX_BYTES = 64 * 2**20  # of one reply
+MAX_PIXELS = 25_000  # across a remote raster; a tile has 10,980
 HEADER = 2**14  # bytes of the first request
 READ_AHEAD = 2**12  # of later ones; JPEG 2000 takes one for every tile before the wanted one
 _BUSY = (408, 425, 429, 500, 502, 503, 504)
@@ -146,9 +146,9 @@ class Client:
                     self.received += len(chunk)
                 if self.stop.is_set():
                     raise CancelledError
-                if len(body) > MOST_BYTES:
+                if len(body) > MAX_BYTES:
                     raise ParcelCropError(
-                        f"{public(url)} sent over {MOST_BYTES >> 20} MB at once, so it cannot "
+                        f"{public(url)} sent over {MAX_BYTES >> 20} MB at once, so it cannot "
                         "serve parts of files: choose another source."
                     )
         return reply, bytes(body)
@@ -176,7 +176,7 @@ def open_remote(client: Client, url: str, access: Access | None) -> Iterator[Rem
         )
         with remote.checked():
             file = stack.enter_context(rasterio.open(remote.name, driver=driver, opener=remote))
-        if not file.crs or max(file.shape) > MOST_PIXELS or "complex" in file.dtypes[0]:
+        if not file.crs or max(file.shape) > MAX_PIXELS or "complex" in file.dtypes[0]:
             raise MissingError(f"{public(url)} is not a Sentinel-2 band.")
         yield RemoteBand(file, remote)
 

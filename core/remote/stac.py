@@ -13,17 +13,18 @@ import shapely
 from ..errors import ParcelCropError
 from ..imagery import names
 from ..imagery.layouts import Product, is_item, stac_product
+from ..imagery.sensors import SCL
 from .connection import Client, public
 
 Item = dict[str, Any]
 PAGE = 100
-MOST_PAGES = 1000
-MOST_EMPTY_PAGES = 5  # in a row
+MAX_PAGES = 1000
+MAX_EMPTY_PAGES = 5  # in a row
 _LEVEL_2A = re.compile(r"sentinel-?2.*l2a.*|s2.*l2a", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Offer:
+class RemoteScene:
     """A scene that a source has. `footprint` is in longitude and latitude, None if unknown."""
 
     item: Item
@@ -57,7 +58,7 @@ def search(
     else:
         url, method, details = ways.get("POST", "search"), "POST", {"json": query}
     url, empty, asked = _resolve(address + "/", url), 0, set()
-    for _ in range(MOST_PAGES):
+    for _ in range(MAX_PAGES):
         asked.add(json.dumps([url, details], sort_keys=True))
         page = client.json(url, method, **details)
         if not isinstance(features := page.get("features"), list):
@@ -69,7 +70,7 @@ def search(
             yield item
         empty = 0 if features else empty + 1
         link = next(iter(_links(page, "next")), None)
-        if link is None or empty >= MOST_EMPTY_PAGES:
+        if link is None or empty >= MAX_EMPTY_PAGES:
             return
         url, method, details = _resolve(url, link["href"]), "GET", {}
         if link.get("method") == "POST":
@@ -79,13 +80,13 @@ def search(
         if json.dumps([url, details], sort_keys=True) in asked:
             return
     raise ParcelCropError(
-        f"{public(address)} has over {MOST_PAGES:,} pages of results: ask for a shorter time or a "
+        f"{public(address)} has over {MAX_PAGES:,} pages of results: ask for a shorter time or a "
         "smaller area."
     )
 
 
-def offer(item: Item, reach: Callable[[str], str | None]) -> Offer | None:
-    """An item's finest file of each band. `reach` gives an address's usable form, if it has one."""
+def remote_scene(item: Item, usable_address: Callable[[str], str | None]) -> RemoteScene | None:
+    """The item with its finest file of each band; None if it is not a usable Level-2A scene."""
     product = stac_product(item)
     files = {}
     for key in sorted(
@@ -94,10 +95,10 @@ def offer(item: Item, reach: Callable[[str], str | None]) -> Offer | None:
         asset, layers = item["assets"][key], names.layers_in(key)
         others = asset.get("alternate")
         forms = [asset, *(others.values() if isinstance(others, dict) else ())]
-        urls = (reach(str(form.get("href"))) for form in forms if isinstance(form, dict))
+        urls = (usable_address(str(form.get("href"))) for form in forms if isinstance(form, dict))
         if len(layers) == 1 and (url := next(filter(None, urls), None)):
             files[layers[0]] = url, asset
-    if product.date is None or product.l1c or names.SCL not in files:
+    if product.date is None or product.l1c or SCL not in files:
         return None
     footprint = shapely.from_geojson(json.dumps(item.get("geometry")), on_invalid="ignore")
     if (
@@ -105,7 +106,7 @@ def offer(item: Item, reach: Callable[[str], str | None]) -> Offer | None:
         and not shapely.bounds(footprint)[2] - shapely.bounds(footprint)[0] < 180
     ):
         footprint = None  # across the antimeridian, where services disagree on how to draw it
-    return Offer(item, product, product.date, files, footprint)
+    return RemoteScene(item, product, product.date, files, footprint)
 
 
 def _links(document: Item, relation: str) -> list[Item]:

@@ -1,4 +1,4 @@
-"""Cutting the parcels' surroundings out of remote scenes, into a folder that can be resumed.
+"""Copying the parcels' surroundings out of remote scenes, into a folder that can be resumed.
 
 A scene grows in a hidden folder, file by file, and is renamed into view once it is whole.
 """
@@ -22,18 +22,17 @@ from rasterio.windows import Window, intersect, subdivide
 from ..constants import METRES_A_DEGREE
 from ..files.parcels import LON_LAT, Parcels
 from ..files.paths import replacing
-from ..imagery import names
-from ..imagery.footprints import window_around
-from ..imagery.geotiffs import check_written
-from ..imagery.rasters import Grid, Reader, open_bands
-from ..imagery.samples import part_of
+from ..imagery.rasters import Grid, Reader, check_written, open_bands
+from ..imagery.sensors import SCL
 from .connection import open_remote
 from .sources import Source
-from .stac import Offer
+from .stac import RemoteScene
 
 UNFINISHED = ".unfinished"
 MARGIN = 30  # metres around a parcel
-WORTH = 0.4  # of a parcel is clear: a little under what a series needs, so that none is lost
+MIN_CLEAR_SHARE = (
+    0.4  # of a parcel is clear: a little under what a series needs, so that none is lost
+)
 BYTES_PER_PIXEL = 1.4  # of a compressed band
 _PIXEL = dict.fromkeys(("B02", "B03", "B04", "B08"), 10) | dict.fromkeys(("B01", "B09"), 60)
 _KEPT = ("raster:bands", "bands", "raster:scale", "raster:offset", "nodata")  # of an asset
@@ -57,12 +56,12 @@ class Area:
         self._pixels: dict[Grid, tuple[np.ndarray, np.ndarray]] = {}
         self._lock = threading.RLock()
 
-    def under(self, offer: Offer) -> np.ndarray:
+    def under(self, scene: RemoteScene) -> np.ndarray:
         """The parcels that the scene may show. Footprints are drawn roughly."""
-        if offer.footprint is None:
+        if scene.footprint is None:
             return np.flatnonzero(~shapely.is_missing(self.lon_lat.geometries))
         return np.asarray(
-            self.lon_lat.query(offer.footprint.convex_hull.buffer(0.02), "intersects")
+            self.lon_lat.query(scene.footprint.convex_hull.buffer(0.02), "intersects")
         )
 
     def on(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -99,17 +98,17 @@ class Area:
 
 
 @dataclass(frozen=True)
-class Cutting:
+class Subset:
     """A scene worth having. `clear` are the numbers of the parcels that it is wanted for."""
 
-    offer: Offer
+    scene: RemoteScene
     name: str
     clear: np.ndarray
     sizes: dict[str, int]  # estimated bytes of each band that is still to fetch
 
 
-class Cutter:
-    """Plans and fetches cuttings. Raises what `connection` raises."""
+class SubsetFetcher:
+    """Plans and fetches subsets. Raises what `connection` raises."""
 
     def __init__(
         self, source: Source, area: Area, bands: Sequence[str], masked: Sequence[str], output: Path
@@ -121,59 +120,59 @@ class Cutter:
             repr((bands, self._clear)).encode() + np.unique(np.nan_to_num(shapes), axis=0).tobytes()
         )
 
-    def name(self, offer: Offer) -> str:
+    def name(self, scene: RemoteScene) -> str:
         """A folder name that is safe whatever the id, and differs for other parcels or bands."""
-        item = offer.item["id"]
+        item = scene.item["id"]
         digest = hashlib.sha256(self._request + ascii(item).encode()).hexdigest()[:8]
         return f"{re.sub(r'[^A-Za-z0-9_]+', '-', item).strip('-')[:64] or 'scene'}_{digest}"
 
-    def is_whole(self, name: str) -> bool:
+    def is_complete(self, name: str) -> bool:
         return (self._output / name).is_dir()
 
-    def plan(self, offer: Offer, covered: np.ndarray) -> Cutting | None:
+    def plan(self, scene: RemoteScene, covered: np.ndarray) -> Subset | None:
         """Fetch the cloud mask. None unless the scene shows a parcel that is not yet `covered`."""
-        name = self.name(offer)
+        name = self.name(scene)
         folder = self._folder(name)
-        if not self._cut(offer, names.SCL, folder, None):
+        if not self._copy_band(scene, SCL, folder, None):
             return None
         (mask,) = open_bands(str(folder / "SCL.tif"))
         with Reader() as reader:
-            classes = reader.read(mask, mask.grid, Window(0, 0, mask.grid.width, mask.grid.height))
+            classes = reader.read(mask, mask.grid, mask.grid.window)
         pixels, owners = self._area.pixels(mask.grid)
         classes, count = classes.ravel()[pixels], self._area.count
         seen = np.bincount(owners, classes > 0, count)
         clear = np.bincount(owners, np.isin(classes, self._clear), count)
-        wanted = np.flatnonzero((clear > 0) & (clear >= WORTH * seen) & ~covered)
+        wanted = np.flatnonzero((clear > 0) & (clear >= MIN_CLEAR_SHARE * seen) & ~covered)
         # Another scene of the day may do better for a parcel at the edge of this one or of a cloud.
         well = clear > 0.9 * np.bincount(owners, minlength=count)
         covered |= well & self._area.within(mask.grid)
         if not len(wanted):
             return None
         missing = [
-            b for b in self._bands if b in offer.files and not (folder / f"{b}.tif").exists()
+            b for b in self._bands if b in scene.files and not (folder / f"{b}.tif").exists()
         ]
         with rasterio.open(folder / "SCL.tif") as file:
             tile = json.loads(file.tags()["SOURCE_GRID"])
-        return Cutting(offer, name, wanted, self._estimate(missing, mask.grid, tile, wanted))
+        return Subset(scene, name, wanted, self._estimate(missing, mask.grid, tile, wanted))
 
-    def fetch(self, cutting: Cutting) -> None:
+    def fetch(self, subset: Subset) -> None:
         """Fetch the bands, then bring the scene into view."""
-        folder, offer = self._folder(cutting.name), cutting.offer
-        for band in cutting.sizes:
-            self._cut(offer, band, folder, cutting.clear)
+        folder, scene = self._folder(subset.name), subset.scene
+        for band in subset.sizes:
+            self._copy_band(scene, band, folder, subset.clear)
         assets = {
             band: {key: value for key, value in asset.items() if key in _KEPT}
             | {"href": f"./{band}.tif"}
-            for band, (_, asset) in offer.files.items()
+            for band, (_, asset) in scene.files.items()
             if (folder / f"{band}.tif").exists()
         }
         item = {
-            key: offer.item.get(key) for key in ("collection", "geometry", "bbox", "properties")
+            key: scene.item.get(key) for key in ("collection", "geometry", "bbox", "properties")
         }
         item |= {
             "type": "Feature",
             "stac_version": "1.0.0",
-            "id": offer.item["id"],
+            "id": scene.item["id"],
             "links": [],
             "assets": assets,
         }
@@ -181,10 +180,10 @@ class Cutter:
             path.write_text(json.dumps(item), encoding="utf-8")
         for killed in folder.glob(".*"):  # the scratch of a run that was killed
             shutil.rmtree(killed, ignore_errors=True)
-        folder.rename(self._output / cutting.name)
+        folder.rename(self._output / subset.name)
 
     def _folder(self, name: str) -> Path:
-        return self._output / name if self.is_whole(name) else self._output / UNFINISHED / name
+        return self._output / name if self.is_complete(name) else self._output / UNFINISHED / name
 
     def _estimate(
         self, bands: list[str], cut: Grid, tile: list[float], wanted: np.ndarray
@@ -198,7 +197,9 @@ class Cutter:
         area = len(np.unique(corners, axis=0)) * block**2
         return {band: int(area / _PIXEL.get(band, 20) ** 2 * BYTES_PER_PIXEL) for band in bands}
 
-    def _cut(self, offer: Offer, band: str, folder: Path, wanted: np.ndarray | None) -> bool:
+    def _copy_band(
+        self, scene: RemoteScene, band: str, folder: Path, wanted: np.ndarray | None
+    ) -> bool:
         """Copy the blocks under the wanted parcels. False if no parcel is on the raster.
 
         The file spans all the parcels on the tile, so that every date has the same grid.
@@ -206,7 +207,7 @@ class Cutter:
         if (target := folder / f"{band}.tif").exists():
             return True
         source = self._source
-        with open_remote(source.client, offer.files[band][0], source.access) as remote:
+        with open_remote(source.client, scene.files[band][0], source.access) as remote:
             file = remote.dataset
             grid = Grid(file.crs.to_wkt(), file.transform, file.width, file.height)
             numbers, shapes = self._area.on(grid)
@@ -214,7 +215,7 @@ class Cutter:
                 return False
             metre = 1 / METRES_A_DEGREE if file.crs.is_geographic else 1
             every = _boxes(shapes, metre)
-            whole = window_around([*every[:, :2].min(axis=0), *every[:, 2:].max(axis=0)], grid)
+            whole = grid.window_around([*every[:, :2].min(axis=0), *every[:, 2:].max(axis=0)])
             boxes = every if wanted is None else _boxes(shapes[np.isin(numbers, wanted)], metre)
             tree = shapely.STRtree(shapely.box(*boxes.T))
             rows, columns = (side * -(-256 // side) for side in file.block_shapes[0])
@@ -222,16 +223,14 @@ class Cutter:
             profile |= {"width": whole.width, "height": whole.height, "count": 1}
             with (
                 replacing(target) as path,
-                rasterio.open(
-                    path, "w", transform=part_of(grid, whole).transform, **profile
-                ) as out,
+                rasterio.open(path, "w", transform=grid.part(whole).transform, **profile) as out,
             ):
                 out.scales, out.offsets = file.scales[:1], file.offsets[:1]
                 origin = [grid.transform.c, grid.transform.f, rows * abs(grid.transform.e)]
                 out.update_tags(SOURCE_GRID=json.dumps(origin))
-                for block in subdivide(Window(0, 0, grid.width, grid.height), rows, columns):
+                for block in subdivide(grid.window, rows, columns):
                     if intersect(block, whole) and len(
-                        tree.query(shapely.box(*part_of(grid, block).bounds))
+                        tree.query(shapely.box(*grid.part(block).bounds))
                     ):
                         part = block.intersection(whole)
                         place = Window(

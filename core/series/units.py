@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError
-from ..imagery.names import BANDS
+from ..imagery.sensors import SENTINEL_2
 from ..jobs.options import Layer
 from ..terms.indices import INDICES
 from ..zonal.statistics import COUNTS
@@ -22,7 +22,7 @@ _SAMPLE = 200_000  # rows
 
 
 def is_known(variable: str) -> bool:
-    return variable in BANDS or variable in INDICES
+    return variable in SENTINEL_2.bands or variable in INDICES
 
 
 def to_physical(values: dict[str, Column], date: NDArray[np.datetime64], layer: Layer) -> None:
@@ -38,7 +38,7 @@ def to_physical(values: dict[str, Column], date: NDArray[np.datetime64], layer: 
         variable: columns[statistic]
         for variable, columns in by_variable.items()
         for statistic in reversed(CENTRAL)
-        if variable in BANDS and statistic in columns
+        if variable in SENTINEL_2.bands and statistic in columns
     }
     if len(bands) > 1:  # exports write 0 in every band where a pixel was masked
         rows = np.flatnonzero(next(iter(bands.values())) == 0)

@@ -75,7 +75,7 @@ def opened(keep: bool, feedback: Feedback) -> Iterator[Path]:
 
 
 @cache
-def _code() -> bytes:
+def _source_digest() -> bytes:
     """The code that makes the results, so that no other version's are served."""
     core = Path(__file__).parent.parent
     files = [*sorted(core.glob("imagery/*.py")), *sorted(core.glob("zonal/*.py"))]
@@ -86,7 +86,9 @@ def entry(home: Path, zones: Zones, recipe: Recipe, scene: Scene) -> Path:
     """The file for this result. Its name changes with anything that would change the result."""
     columns = [(variable.name, variable.tree, statistic) for variable, statistic in recipe.columns]
     key = repr((zones.fingerprint, columns, recipe.clear_share, recipe.masking, scene))
-    return home / f"{hashlib.sha256(_code() + key.encode(errors='replace')).hexdigest()}.npy"
+    return (
+        home / f"{hashlib.sha256(_source_digest() + key.encode(errors='replace')).hexdigest()}.npy"
+    )
 
 
 def _checksum(path: Path, content: bytes) -> bytes:

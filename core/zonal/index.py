@@ -23,7 +23,7 @@ Key = TypeVar("Key")
 _TILE_SIDE = 512  # small enough for the processor's cache, large enough to hide Python's overhead
 _LARGEST_SIDE = 2048
 _STRIP_ROWS = 128
-_DENSE = 0.75
+_MIN_DENSITY = 0.75
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _tile_shape(runs: Runs, grid: Grid, block: tuple[int, int]) -> tuple[int, in
         for shape in (block, group)
     )
     in_group = -(-min(group[0], grid.height) // rows) * -(-min(group[1], grid.width) // columns)
-    return group if blocks >= _DENSE * groups * in_group else block
+    return group if blocks >= _MIN_DENSITY * groups * in_group else block
 
 
 def _tile_of(row: Integers, column: Integers, shape: tuple[int, int], grid: Grid) -> Integers:

@@ -21,8 +21,8 @@ from ..threads import in_threads
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-_VERTICES_A_PASS = 100_000
-_SPRAWL = 2**22  # pixels in a box past which the parts of a shape are burnt one by one
+_VERTICES_PER_PASS = 100_000
+_MAX_BOX_PIXELS = 2**22  # pixels in a box past which the parts of a shape are burnt one by one
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
 
@@ -67,7 +67,7 @@ def polygonal(shapes: Shapes) -> NDArray[np.bool_]:
 def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
     """The pixels of valid shapes, on the endless grid of `transform`. None has no pixel."""
     areas = np.flatnonzero(polygonal(shapes))
-    passes = np.cumsum(shapely.get_num_coordinates(shapes[areas])) // _VERTICES_A_PASS
+    passes = np.cumsum(shapely.get_num_coordinates(shapes[areas])) // _VERTICES_PER_PASS
     others = list(np.flatnonzero(~polygonal(shapes) & ~shapely.is_missing(shapes)))
 
     def one_pass(members: Integers) -> tuple[Runs, Integers]:
@@ -88,7 +88,7 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
     groups = np.split(areas, np.flatnonzero(np.diff(passes)) + 1)
     done = in_threads(one_pass, [group for group in groups if len(group)])
     others += [number for _, doubtful in done for number in doubtful]
-    burnt = [_burn(shapes[n], int(n), transform, all_touched) for n in others]
+    burnt = [_rasterize_with_gdal(shapes[n], int(n), transform, all_touched) for n in others]
     return joined([runs for runs, _ in done] + burnt)
 
 
@@ -138,17 +138,17 @@ class _Edges:
         return np.asarray((y - y0) * (self.x1[edge] - x0) / (self.y1[edge] - y0) + x0)
 
 
-def _whole(values: Floats) -> Integers:
+def _floor(values: Floats) -> Integers:
     return np.floor(values).astype(np.int64)
 
 
 def _interior(edges: _Edges) -> Runs:
     """Between each pair of crossings of the line through a row's centres."""
-    first = -_whole(0.5 - edges.y0)
-    counts = -_whole(0.5 - edges.y1) - first
+    first = -_floor(0.5 - edges.y0)
+    counts = -_floor(0.5 - edges.y1) - first
     edge = np.repeat(np.arange(len(first)), counts)
     row = ranges(first, counts)
-    column = _whole(edges.x_at(edge, row + 0.5) + 0.5)
+    column = _floor(edges.x_at(edge, row + 0.5) + 0.5)
     if not len(row):
         return joined([])
     rows, columns = int(row.max()) + 1, int(column.max()) + 1
@@ -164,21 +164,21 @@ def _level_edges(edges: _Edges) -> Runs:
     x0, x1 = edges.x0[edge], edges.x1[edge]
     ring, place = np.unique(edges.ring[edge], return_inverse=True)
     westward = (x0 > x1) != shapely.is_ccw(edges.rings[ring])[place]
-    start, stop = _whole(np.minimum(x0, x1) + 0.5), _whole(np.maximum(x0, x1) + 0.5)
-    runs = Runs(edges.parcel[edge], _whole(edges.y0[edge]), start, stop)
+    start, stop = _floor(np.minimum(x0, x1) + 0.5), _floor(np.maximum(x0, x1) + 0.5)
+    runs = Runs(edges.parcel[edge], _floor(edges.y0[edge]), start, stop)
     return runs.take(westward & (stop > start))
 
 
 def _outline(edges: _Edges) -> tuple[Runs, Integers]:
     """The pixels that edges pass through, and the parcels for which GDAL's tolerances decide."""
-    first = _whole(edges.y0)
-    counts = _whole(edges.y1) - first + 1
+    first = _floor(edges.y0)
+    counts = _floor(edges.y1) - first + 1
     edge = np.repeat(np.arange(len(first)), counts)
     row = ranges(first, counts)
     enter, leave = edges.x0[edge], edges.x1[edge]
     crossing = np.flatnonzero(row > first[edge])
     enter[crossing] = leave[crossing - 1] = edges.x_at(edge[crossing], row[crossing] + 0.0)
-    start, stop = _whole(np.minimum(enter, leave)), _whole(np.maximum(enter, leave)) + 1
+    start, stop = _floor(np.minimum(enter, leave)), _floor(np.maximum(enter, leave)) + 1
 
     def on_line(values: Floats, tolerance: float) -> NDArray[np.bool_]:
         return np.asarray(np.abs(values - np.rint(values)) < tolerance)
@@ -204,13 +204,16 @@ def _union(runs: Runs) -> Runs:
     return Runs(*np.divmod(line, rows), column, column + stop - start)
 
 
-def _burn(shape: Any, parcel: int, transform: Affine, all_touched: bool) -> Runs:
+def _rasterize_with_gdal(shape: Any, parcel: int, transform: Affine, all_touched: bool) -> Runs:
     """One shape through GDAL's own rasteriser. A point takes the pixel under it."""
     from rasterio.features import rasterize
 
     parts = np.array([shape])
     corner, end = _windows(parts, transform).reshape(2, 2)
-    if shape.geom_type in ("MultiPoint", "GeometryCollection") or np.prod(end - corner) > _SPRAWL:
+    if (
+        shape.geom_type in ("MultiPoint", "GeometryCollection")
+        or np.prod(end - corner) > _MAX_BOX_PIXELS
+    ):
         parts = shapely.get_parts(shapely.get_parts(shape))
     found = []
     for part, (left, top, right, bottom) in zip(parts, _windows(parts, transform), strict=True):

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from ..imagery.clouds import CLEAR, NO_DATA, sky
+from ..imagery.clouds import CLEAR, NO_DATA, pixel_states
 from ..imagery.rasters import Band, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable
 from ..jobs.imagery import CloudMasking
 from .statistics import Batch, Pixels, keep, tally
-from .zones import Placed, Zones
+from .zones import Zones, ZonesOnGrid
 
-_SKY = "sky"
+_STATE = "sky"
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def measure_scene(shared: tuple[Zones, Recipe], scene: Scene) -> NDArray[np.void
     except UnreadableRasterError as error:
         return str(error)
     rows["parcel"], rows["narrow"] = placed.members, placed.narrow
-    rows["small"] = placed.sizes < zones.least
+    rows["small"] = placed.sizes < zones.min_pixels
     return rows
 
 
@@ -58,7 +58,7 @@ class _Measurement:
     """Each variable is reduced on the grid of its finest band; the scene's finest grid decides
     for which parcels the date counts."""
 
-    def __init__(self, scene: Scene, placed: Placed, recipe: Recipe, reader: Reader) -> None:
+    def __init__(self, scene: Scene, placed: ZonesOnGrid, recipe: Recipe, reader: Reader) -> None:
         self.scene, self.placed, self.recipe, self.reader = scene, placed, recipe, reader
         self.with_data = np.zeros(len(placed), np.int64)
         self.clear = np.zeros(len(placed), np.int64)
@@ -77,7 +77,7 @@ class _Measurement:
                 passes.setdefault(band.grid, (band, []))[1].append(variable)
         for band, variables in passes.values():
             if band is finest or self.pixels.any():
-                self._measure(band, variables, decides=band is finest)
+                self._measure(band, variables, is_finest=band is finest)
         counted = (self.pixels > 0) & ~np.isnan(self.values).all(axis=0)
         rows = np.zeros(len(self.placed), self.recipe.row)
         rows["pixels"] = self.pixels * counted
@@ -85,33 +85,37 @@ class _Measurement:
         rows["seen"] = counted | (self.with_data > self.clear)
         return rows
 
-    def _measure(self, band: Band, variables: Sequence[Variable], decides: bool) -> None:
+    def _measure(self, band: Band, variables: Sequence[Variable], is_finest: bool) -> None:
         scene, reader, grid = self.scene, self.reader, band.grid
         names = sorted({name for v in variables for name in v.needs(scene.bands) or ()})
 
         def read(window: Window, offsets: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
-            layers = {_SKY: sky(scene, reader, grid, window, self.recipe.masking).take(offsets)}
-            if (layers[_SKY] == CLEAR).any():
+            layers = {
+                _STATE: pixel_states(scene, reader, grid, window, self.recipe.masking).take(offsets)
+            }
+            if (layers[_STATE] == CLEAR).any():
                 for name in names:
                     layers[name] = reader.read(scene.bands[name], grid, window).take(offsets)
             return layers
 
         for whole, layers in self.placed.index(band).gather(read):
-            state = layers.pop(_SKY)
+            state = layers.pop(_STATE)
             clear = state == CLEAR
-            if decides:
-                self._judge(whole, state, clear)
-            counts = (self.clear if decides else self.pixels)[whole.parcels]
+            if is_finest:
+                self._count_clear(whole, state, clear)
+            counts = (self.clear if is_finest else self.pixels)[whole.parcels]
             usable = (counts > 0) & self._mostly_clear(whole.parcels)
             if not usable.all():
                 clear &= np.repeat(usable, whole.counts)
             batch, kept = keep(whole, clear)
-            if decides and not variables:
+            if is_finest and not variables:
                 self.pixels[batch.parcels] = batch.counts
             if len(batch.parcels):
-                self._reduce(batch, {n: v[kept] for n, v in layers.items()}, variables, decides)
+                self._reduce(batch, {n: v[kept] for n, v in layers.items()}, variables, is_finest)
 
-    def _judge(self, batch: Batch, state: NDArray[np.uint8], clear: NDArray[np.bool_]) -> None:
+    def _count_clear(
+        self, batch: Batch, state: NDArray[np.uint8], clear: NDArray[np.bool_]
+    ) -> None:
         if clear.all():
             self.clear[batch.parcels] = self.with_data[batch.parcels] = batch.counts
         else:
@@ -126,7 +130,7 @@ class _Measurement:
         whole: Batch,
         numbers: dict[str, NDArray[Any]],
         variables: Sequence[Variable],
-        decides: bool,
+        is_finest: bool,
     ) -> None:
         bands = self.scene.bands
         reflectance: dict[str, NDArray[np.float32]] = {}
@@ -143,7 +147,7 @@ class _Measurement:
             batch, kept = keep(whole, valid)
             if not len(batch.parcels):
                 continue
-            if decides:
+            if is_finest:
                 self.pixels[batch.parcels] = np.maximum(self.pixels[batch.parcels], batch.counts)
             scaling = (stored.scale, stored.offset) if stored else ()
             pixels = Pixels(batch, values[kept], *scaling)

@@ -38,7 +38,7 @@ def tally(batch: Batch, flags: NDArray[np.bool_]) -> NDArray[np.int64]:
     return np.add.reduceat(flags.view(np.uint8), starts, dtype=np.int32).astype(np.int64)
 
 
-class _Once:
+class _cached:
     """`cached_property` without its lock, which on Python 3.11 lets one thread sort at a time."""
 
     def __init__(self, compute: Callable[["Pixels"], Any]) -> None:
@@ -76,24 +76,24 @@ class Pixels:
             return result * self.scale
         return result * self.scale + self.offset * (self.count if name == "sum" else 1)
 
-    @_Once
+    @_cached
     def _short(self) -> bool:
         """Integers of 16 bits or fewer, whose sums and squares are exact."""
         return self.values.dtype.kind in "iu" and self.values.itemsize <= 2
 
-    @_Once
+    @_cached
     def _wide(self) -> Array:
         return self.values.astype(np.float64)
 
-    @_Once
+    @_cached
     def sum(self) -> Array:
         return np.add.reduceat(self._wide, self.starts)
 
-    @_Once
+    @_cached
     def min(self) -> Array:
         return np.minimum.reduceat(self.values, self.starts).astype(np.float64)
 
-    @_Once
+    @_cached
     def max(self) -> Array:
         return np.maximum.reduceat(self.values, self.starts).astype(np.float64)
 
@@ -112,7 +112,7 @@ class Pixels:
             squares = np.add.reduceat(np.square(wide, out=wide), self.starts)
         return np.sqrt(np.maximum(squares / self.count - (excess / self.count) ** 2, 0))
 
-    @_Once
+    @_cached
     def _sorted(self) -> tuple[Array, Callable[[Array], Array]]:
         """Sorted keys of `parcel << bits | value`, and the way from keys back to values."""
         codes, decode = _order_codes(self.values)
@@ -132,7 +132,7 @@ class Pixels:
         )
         return low + (high - low) * (rank % 1)
 
-    @_Once
+    @_cached
     def _classes(self) -> tuple[Array, Array, Array]:
         """Where each distinct value of each parcel starts, its pixels, each parcel's first one."""
         keys = self._sorted[0]

@@ -16,28 +16,33 @@ from ..workers import in_parts
 from .index import PixelIndex
 from .runs import Runs, joined, scan
 
-_FARTHEST = 2**22  # pixels from the grid's corner, past which a vertex is a digitising error
+_MAX_SPAN = 2**22  # pixels from the grid's corner, past which a vertex is a digitising error
 
 
 class Zones:
     """The parcels' shapes and how their pixels are chosen. Threads share it; it can be pickled.
 
-    `buffer` metres are trimmed from each edge, unless that leaves fewer than `least` pixels.
+    `buffer` metres are trimmed from each edge, unless that leaves fewer than `min_pixels` pixels.
     With `crs` empty, shapes and rasters are taken to share one unnamed system.
     """
 
     def __init__(
-        self, shapes: Shapes, crs: str, buffer: float, least: int = 0, all_touched: bool = False
+        self,
+        shapes: Shapes,
+        crs: str,
+        buffer: float,
+        min_pixels: int = 0,
+        all_touched: bool = False,
     ) -> None:
         self.shapes, self.crs = shapes, crs
-        self.buffer, self.least, self.all_touched = abs(buffer), least, all_touched
+        self.buffer, self.min_pixels, self.all_touched = abs(buffer), min_pixels, all_touched
         self._bounds = shapely.bounds(shapes)
         self._lock = threading.Lock()
-        self._placed: Placed | None = None
+        self._placed: ZonesOnGrid | None = None
         self._outlines: tuple[tuple[str, bytes], Shapes, Shapes] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Zones, (self.shapes, self.crs, self.buffer, self.least, self.all_touched)
+        return Zones, (self.shapes, self.crs, self.buffer, self.min_pixels, self.all_touched)
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -50,7 +55,7 @@ class Zones:
             digest.update(wkb or b"\xff")
         return digest.hexdigest()
 
-    def on(self, grid: Grid) -> "Placed":
+    def on(self, grid: Grid) -> "ZonesOnGrid":
         """The parcels on that grid. Only the last grid is kept, so visit files grid by grid."""
         with self._lock:
             if self._placed is None or self._placed.grid != grid:
@@ -70,7 +75,7 @@ class Zones:
         low, high = self._bounds[:, :2], self._bounds[:, 2:]
         return np.flatnonzero(((high >= box[:2]) & (low <= box[2:])).all(axis=1))
 
-    def _place(self, grid: Grid) -> "Placed":
+    def _place(self, grid: Grid) -> "ZonesOnGrid":
         near = self.near(grid)
         key = grid.crs, near.tobytes()
         if self._outlines is None or self._outlines[0] != key:
@@ -82,14 +87,14 @@ class Zones:
         reach = _reaching(whole, grid)
         near, whole, trimmed = near[reach], whole[reach], trimmed[reach]
         runs = scan(trimmed, grid.transform, self.all_touched)
-        narrow = (runs.counts(len(near)) < self.least) & (self.buffer > 0)
+        narrow = (runs.counts(len(near)) < self.min_pixels) & (self.buffer > 0)
         if narrow.any():
             again = scan(only(whole, narrow), grid.transform, self.all_touched)
             runs = joined([runs.take(~narrow[runs.parcel]), again])
-        return Placed(grid, near, np.where(narrow, whole, trimmed), narrow, runs)
+        return ZonesOnGrid(grid, near, np.where(narrow, whole, trimmed), narrow, runs)
 
 
-class Placed:
+class ZonesOnGrid:
     """The parcels that reach one grid, numbered from 0; `members` are their places among all."""
 
     def __init__(
@@ -125,8 +130,8 @@ class Placed:
             shapes = reproject(shapes, self.grid.crs, grid.crs)
         runs = scan(shapes, grid.transform).within(grid)
         empty = np.flatnonzero((runs.counts(len(self)) == 0) & ~shapely.is_missing(shapes))
-        hearts = shapely.get_coordinates(shapely.point_on_surface(shapes[empty]))
-        column, row = np.floor(~grid.transform @ hearts.T).astype(np.int64)
+        points = shapely.get_coordinates(shapely.point_on_surface(shapes[empty]))
+        column, row = np.floor(~grid.transform @ points.T).astype(np.int64)
         return joined([runs, Runs(empty, row, column, column + 1)])
 
 
@@ -134,7 +139,7 @@ def _reaching(shapes: Shapes, grid: Grid) -> NDArray[np.bool_]:
     bounds, box = shapely.bounds(shapes), np.array(grid.bounds)
     reach = ((bounds[:, 2:] >= box[:2]) & (bounds[:, :2] <= box[2:])).all(axis=1)
     span = (bounds[:, 2:] - bounds[:, :2]).max(axis=1, initial=0) / np.sqrt(grid.pixel_area)
-    return np.asarray(reach & (span < _FARTHEST))
+    return np.asarray(reach & (span < _MAX_SPAN))
 
 
 def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:

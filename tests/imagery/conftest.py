@@ -128,7 +128,7 @@ def read(log):
             window = Window(0, 0, grid.width, grid.height)
             with Reader() as reader:
                 values = {n: b.values(reader.read(b, grid, window)) for n, b in scene.bands.items()}
-                sky = clouds.sky(scene, reader, grid, window, job.masking)
+                sky = clouds.pixel_states(scene, reader, grid, window, job.masking)
             red = float(np.nanmedian(values["B04"])) if "B04" in values else None
             found.append(SimpleNamespace(scene=scene, values=values, sky=sky, red=red))
         return found

@@ -36,7 +36,7 @@ def test_the_margin_reaches_across_windows(loose, read):
     folder = loose("20210501", 400, 4000, classes)
     scene, job = read(folder)[0].scene, CloudMasking(buffer=30)
     with Reader() as reader:
-        state = clouds.sky(scene, reader, scene.grid, Window(3, 2, 4, 1), job)
+        state = clouds.pixel_states(scene, reader, scene.grid, Window(3, 2, 4, 1), job)
     assert state.tolist() == [[CLOUD, CLOUD, CLEAR, CLEAR]]
 
 

@@ -273,7 +273,7 @@ def test_files_that_are_no_scene_are_skipped_with_the_reason(loose, raster, read
 
 def test_an_oversized_archive_is_skipped(safe, read, tmp_path, monkeypatch):
     shutil.make_archive(str(tmp_path / "zips" / "a"), "zip", safe("20220413", "0400", 1, 2).parent)
-    monkeypatch.setattr(inventory, "MOST_MEMBER_BYTES", 1000)
+    monkeypatch.setattr(inventory, "MAX_MEMBER_BYTES", 1000)
     with pytest.raises(ParcelCropError, match="an archive may hold"):
         read(tmp_path / "zips")
 

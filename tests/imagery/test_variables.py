@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.imagery import layouts, names
+from parcelcrop.core.imagery.sensors import SENTINEL_2
 from parcelcrop.core.imagery.variables import parse_variables, variable
 from parcelcrop.core.remote import stac
 from pytest import approx
@@ -85,7 +86,7 @@ FORMULAS = st.recursive(
 @pytest.mark.filterwarnings("error")
 @given(FORMULAS | st.text(max_size=30))
 def test_any_formula_is_refused_or_gives_no_infinity(formula):
-    values = dict.fromkeys(names.BANDS, np.float32([0, -0.1, 0.5, np.nan]))
+    values = dict.fromkeys(SENTINEL_2.bands, np.float32([0, -0.1, 0.5, np.nan]))
     with contextlib.suppress(ParcelCropError):
         for parsed in parse_variables([], f"x = {formula}"):
             result = parsed.compute(values)
@@ -139,8 +140,8 @@ def test_any_stac_item_gives_a_usable_scale_or_none(properties, assets, geometry
     text = json.dumps({"id": "x", "properties": properties, "assets": assets, "geometry": geometry})
     (item,) = layouts.stac_items(text)
     product = layouts.stac_product(item)
-    assert 1 <= (product.quantum or 1) <= 1e6 and abs(product.offset or 0) <= 1e6
-    stac.offer(item, str)
+    assert 1 <= (product.divisor or 1) <= 1e6 and abs(product.offset or 0) <= 1e6
+    stac.remote_scene(item, str)
 
 
 @given(
@@ -148,10 +149,10 @@ def test_any_stac_item_gives_a_usable_scale_or_none(properties, assets, geometry
     st.text("-0123456789x<", max_size=6),
     st.integers(0, 200),
 )
-def test_any_product_metadata_gives_a_usable_scale_or_none(quantum, offset, cut):
+def test_any_product_metadata_gives_a_usable_scale_or_none(divisor, offset, cut):
     xml = (
-        f"<PROCESSING_BASELINE>{quantum}</PROCESSING_BASELINE><BOA_QUANTIFICATION_VALUE>{quantum}"
+        f"<PROCESSING_BASELINE>{divisor}</PROCESSING_BASELINE><BOA_QUANTIFICATION_VALUE>{divisor}"
         f'</BOA_QUANTIFICATION_VALUE><BOA_ADD_OFFSET band_id="3">{offset}</BOA_ADD_OFFSET>'
     )
     product = layouts.safe_product(xml[:cut])
-    assert product is None or 1 <= product.quantum <= 1e6
+    assert product is None or 1 <= product.divisor <= 1e6

@@ -1,0 +1,182 @@
+"""Downloading the scenes that the parcels need: first the cloud masks, then the bands."""
+
+import datetime
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import shapely
+
+from ..errors import ParcelCropError, listing
+from ..feedback import Feedback
+from ..files.parcels import Parcels
+from ..imagery.variables import parse_variables
+from ..threads import threads
+from .connection import MissingError, TransferError, public
+from .sources import Source
+from .stac import RemoteScene
+from .subsets import UNFINISHED, Area, Subset, SubsetFetcher
+
+CONNECTIONS = 4  # the most that Copernicus Data Space allows
+MAX_FAILURES = 4  # scenes; after these the service is taken to be down
+MAX_YEARS = 12
+MAX_DEGREES = 30
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def download_scenes(
+    source: Source,
+    parcels: Parcels,
+    period: tuple[datetime.date, datetime.date],
+    variables: Sequence[str],
+    mask_classes: Sequence[str],
+    output: Path,
+    feedback: Feedback,
+    *,
+    estimate_only: bool = False,
+) -> float:
+    """Fetch the clear scenes that `output` lacks, and return their estimated size in megabytes."""
+    start, end = period
+    if not 0 <= (end - start).days <= 366 * MAX_YEARS:
+        raise ParcelCropError(
+            f"{start} to {end} is not a usable period: give an --end after --start, and "
+            f"at most {MAX_YEARS} years after it."
+        )
+    bands = sorted({band for variable in parse_variables(variables) for band in variable.bands})
+    area = Area(parcels)
+    scenes = [s for s in source.search(period, _corners(area, parcels)) if len(area.under(s))]
+    feedback.progress(0.05)
+    if not scenes:
+        raise ParcelCropError(
+            f"{public(source.address)} has no Sentinel-2 Level-2A scene of the parcels from "
+            f"{start} to {end}: check the dates and the parcels' CRS, or try another "
+            "source."
+        )
+    download = _Download(
+        source, area, SubsetFetcher(source, area, bands, mask_classes, output), feedback
+    )
+    subsets = download.plan(scenes)
+    if incomplete := [c.scene.item["id"] for c in subsets if not set(bands) <= set(c.scene.files)]:
+        feedback.warn(f"The source lacks some of the bands for {listing(incomplete, 4)}.")
+    pending = [subset for subset in subsets if not download.fetcher.is_complete(subset.name)]
+    size = sum(sum(subset.sizes.values()) for subset in pending) / 1e6
+    dates, clear = {scene.date for scene in scenes}, {subset.scene.date for subset in subsets}
+    feedback.info(
+        f"The parcels are wholly or partly clear on {len(clear)} of {len(dates)} dates. Scenes "
+        f"already here: {len(subsets) - len(pending)}. To download: {len(pending)}, of about "
+        f"{size:,.1f} MB."
+    )
+    fetched = len(pending) if estimate_only else download.fetch(pending)
+    download.raise_failures()
+    if not estimate_only or not subsets:
+        shutil.rmtree(output / UNFINISHED, ignore_errors=True)
+    if not fetched and len(pending) == len(subsets):
+        with suppress(OSError):
+            output.rmdir()
+        cause = (
+            "could not be read"
+            if download.unreadable
+            else "show the parcels under cloud or not at all"
+        )
+        raise ParcelCropError(
+            f"The {len(scenes)} scenes from {start} to {end} {cause}: choose a longer "
+            "period or another source."
+        )
+    feedback.info(f"Received {source.client.received / 1e6:,.1f} MB.")
+    return round(size, 1)
+
+
+def _corners(area: Area, parcels: Parcels) -> np.ndarray:
+    """The corners of the parcels' boxes, as longitude and latitude."""
+    boxes = shapely.bounds(area.lon_lat.geometries)
+    boxes = boxes[np.isfinite(boxes).all(axis=1)]
+    corners = np.concatenate([boxes[:, [x, y]] for x in (0, 2) for y in (1, 3)])
+    if not len(corners) or (np.abs(corners) > (180, 90)).any():
+        raise ParcelCropError(
+            f"No parcel of {parcels.source} has a place on Earth: check the layer and its CRS."
+        )
+    if (span := np.ptp(corners, axis=0).max()) > MAX_DEGREES:
+        raise ParcelCropError(
+            f"The parcels of {parcels.source} span {span:.0f} degrees and the limit is "
+            f"{MAX_DEGREES}: download one region at a time."
+        )
+    return corners
+
+
+class _Download:
+    """The two passes over the scenes, and what went wrong in them."""
+
+    def __init__(
+        self, source: Source, area: Area, fetcher: SubsetFetcher, feedback: Feedback
+    ) -> None:
+        self.source, self.area, self.fetcher, self.feedback = source, area, fetcher, feedback
+        self.failures: list[TransferError] = []
+        self.unreadable = 0
+
+    def plan(self, scenes: list[RemoteScene]) -> list[Subset]:
+        """Read the cloud masks. Of a day's scenes, take only those that add a clear parcel."""
+        by_date = defaultdict(list)
+        for scene in sorted(scenes, key=self._preference, reverse=True):
+            by_date[scene.date].append(scene)
+
+        def day(alike: list[RemoteScene]) -> list[Subset]:
+            covered, found = np.zeros(self.area.count, bool), []
+            for scene in alike:
+                if not covered[self.area.under(scene)].all():
+                    found.append(self._attempt(scene, partial(self.fetcher.plan, scene, covered)))
+            return list(filter(None, found))
+
+        days = self._each(day, list(by_date.values()), self.feedback.part(0.05, 0.2))
+        return sorted((c for found in days for c in found), key=lambda c: (c.scene.date, c.name))
+
+    def fetch(self, subsets: list[Subset]) -> int:
+        """Fetch the bands, and return how many scenes are whole."""
+
+        def one(subset: Subset) -> bool:
+            self._attempt(subset.scene, partial(self.fetcher.fetch, subset))
+            return self.fetcher.is_complete(subset.name)
+
+        return sum(self._each(one, subsets, self.feedback.part(0.2, 1)))
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            raise ParcelCropError(
+                f"The download is incomplete. {self.failures[0]} Finished scenes are kept, and "
+                "the next run carries on from them."
+            )
+
+    def _preference(self, scene: RemoteScene) -> tuple[object, ...]:
+        whole = self.fetcher.is_complete(self.fetcher.name(scene))
+        return len(self.area.under(scene)), scene.product.baseline or 0, whole, scene.item["id"]
+
+    def _attempt(self, scene: RemoteScene, step: Callable[[], R]) -> R | None:
+        try:
+            return step()
+        except MissingError as error:
+            self.unreadable += 1
+            self.feedback.warn(f"Skipped {scene.item['id'][:100]}. {error}")
+        except TransferError as error:
+            self.failures.append(error)
+            if len(self.failures) >= MAX_FAILURES:
+                self.raise_failures()
+        return None
+
+    def _each(self, work: Callable[[T], R], tasks: Sequence[T], feedback: Feedback) -> list[R]:
+        results = []
+        with threads(CONNECTIONS) as pool:
+            try:
+                for done in as_completed([pool.submit(work, task) for task in tasks]):
+                    results.append(done.result())
+                    feedback.progress(len(results) / len(tasks))
+            except BaseException:
+                self.source.client.stop.set()
+                raise
+        return results
