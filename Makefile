@@ -5,12 +5,13 @@ QGIS_VERSION ?= 3.44
 ENGINE := .env/engine
 BIN := $(ENGINE)/bin
 QGIS := .env/qgis-$(QGIS_VERSION)
+RANGES := build/ranges
 PIP := $(BIN)/python -I -m pip --disable-pip-version-check
 IN_QGIS := $(BIN)/python tools/in_qgis.py --qgis $(QGIS)
 MICROMAMBA := $(or $(shell command -v micromamba),.env/micromamba/bin/micromamba)
 
-.PHONY: help demo test test-engine test-qgis test-qgis-3.40 test-windows lint zip model bench \
-	docs pins check-pins
+.PHONY: help demo test test-engine test-qgis test-qgis-3.40 test-ranges test-windows lint zip \
+	model bench docs pins check-pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
@@ -30,8 +31,21 @@ test-qgis: $(ENGINE)/.ready $(QGIS)/.test-ready ## Run tests/qgis inside the QGI
 test-qgis-3.40: ## The same on the oldest QGIS that we support
 	$(MAKE) test-qgis QGIS_VERSION=3.40
 
-test-windows: $(ENGINE)/.ready .env/windows/python.exe ## Set up and classify on Windows Python, under Wine
-	$(BIN)/python tests/windows/under_wine.py .env/windows
+# The newest NumPy and scikit-learn need Python 3.12. PyTorch comes from conda-forge, whose CPU build
+# is several gigabytes smaller than pip's.
+test-ranges: | $(MICROMAMBA) ## Run every job from the wheel, on the newest packages that it allows
+	rm -rf $(RANGES)
+	$(PYTHON) tools/package.py stage $(RANGES)
+	cp pyproject.toml $(RANGES)/parcelcrop
+	$(MICROMAMBA) create -q -y -p $(CURDIR)/$(RANGES)/env -c conda-forge python=3.12 pip \
+		pytorch-cpu=$$(sed 's/torch==//' requirements/torch.txt)
+	$(RANGES)/env/bin/python -I -m pip wheel -q --no-deps -w $(RANGES) $(RANGES)/parcelcrop
+	$(RANGES)/env/bin/python -I -m pip install -q --upgrade --upgrade-strategy=eager $(RANGES)/*.whl
+	env -u PYTHONPATH $(RANGES)/env/bin/python -P tests/packaging/every_job.py
+
+test-windows: $(ENGINE)/.ready .env/windows-old/python.exe ## Set up and classify on Windows Python, under Wine
+	$(BIN)/python tests/windows/under_wine.py .env/windows new
+	$(BIN)/python tests/windows/under_wine.py .env/windows-old old
 
 lint: $(ENGINE)/.dev-ready ## Run ruff on all code, and mypy on the plugin as it ships
 	$(BIN)/ruff check .
@@ -90,3 +104,10 @@ $(QGIS)/.test-ready: requirements/engine.txt | $(QGIS)/bin/qgis
 	$(MICROMAMBA) create -q -y -p $(CURDIR)/.env/windows --platform win-64 -c conda-forge python=3.12 pip
 	mv .env/windows/lib/python3.12/site-packages/* .env/windows/Lib/site-packages/
 	rm -r .env/windows/lib
+
+# The same Python with Visual C++ runtime 14.29, on which recent releases of onnxruntime crash.
+.env/windows-old/python.exe: .env/windows/python.exe | $(MICROMAMBA)
+	rm -rf .env/windows-old .env/vc14.29
+	$(MICROMAMBA) create -q -y -p $(CURDIR)/.env/vc14.29 --platform win-64 -c conda-forge --no-deps vc14_runtime=14.29
+	cp -r .env/windows .env/windows-old
+	cp --remove-destination .env/vc14.29/*.dll .env/windows-old/

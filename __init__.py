@@ -5,7 +5,15 @@ Every command is a function of this package, with the command's flags as keyword
     parcelcrop.classify(scenes="scenes", parcels="parcels.gpkg", output="crops.gpkg")
 """
 
+import sys
 from typing import Any
+
+# This comes first because older Pythons cannot parse the other modules.
+if sys.version_info < (3, 11):  # noqa: UP036
+    raise ImportError(
+        "ParcelCrop needs Python 3.11 or later, but this QGIS runs on Python "
+        f"{sys.version_info[0]}.{sys.version_info[1]}. Install the latest QGIS from qgis.org."
+    )
 
 from .core import api, jobs
 from .core.errors import ParcelCropError

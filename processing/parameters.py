@@ -118,11 +118,23 @@ def output(name: str, kind: Kind, label: str) -> core.QgsProcessingOutputDefinit
 
 
 def given(made: Parameter, values: Mapping[str, Any], context: QgsProcessingContext) -> Any:
-    """What the user gave, with any expression worked out; None for nothing."""
-    value = values.get(made.name())
+    """The parameter's value with any expression evaluated, or None if it was left blank."""
+    value = _evaluate(values.get(made.name()), context)
+    # Batch mode and models wrap a layer's path in a definition, even when the path is blank.
+    content = value
+    if isinstance(value, core.QgsProcessingOutputLayerDefinition):
+        content = _evaluate(value.sink, context)
+    elif isinstance(value, core.QgsProcessingFeatureSourceDefinition):
+        content = _evaluate(value.source, context)
+    if isinstance(content, str):
+        content = content.strip()
+    return None if content in ("", []) or QgsVariantUtils.isNull(content) else value
+
+
+def _evaluate(value: Any, context: QgsProcessingContext) -> Any:
     if isinstance(value, core.QgsProperty):
-        value = value.value(context.expressionContext())[0]
-    return None if value in ("", []) or QgsVariantUtils.isNull(value) else value
+        return value.value(context.expressionContext())[0]
+    return value
 
 
 def plain_value(option: Option, made: Parameter, value: Any, context: QgsProcessingContext) -> Any:

@@ -11,7 +11,8 @@ SOURCES = {
     "copernicus": "https://stac.dataspace.copernicus.eu/v1",
     "google": "https://storage.googleapis.com",
 }
-ACCESS_KEY, SECRET_KEY = "CDSE_S3_ACCESS_KEY", "CDSE_S3_SECRET_KEY"  # nosec B105
+ACCESS_KEY = "CDSE_S3_ACCESS_KEY"
+SECRET_KEY = "CDSE_S3_SECRET_KEY"  # nosec B105 # pragma: allowlist secret
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from .stac import MAX_PAGES, Item
 BUCKET = "gcp-public-data-sentinel-2"
 SQUARE = 100_000  # metres
 _LATITUDES = "CDEFGHJKLMNPQRSTUVWX"
-_COLUMNS = "ABCDEFGHJKLMNPQRSTUVWXYZ"
+_COLUMNS = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # pragma: allowlist secret
 _ROWS = "ABCDEFGHJKLMNPQRSTUV"
 
 

@@ -13,8 +13,10 @@ from . import process
 
 VERSIONS = ("3.14", "3.13", "3.12", "3.11")
 
-# QGIS sets these for its own libraries, and the wheels' copies of them would misread its data.
-_HOST_ONLY = (
+# QGIS sets these for its own Python, GDAL and PROJ. They would mislead the engine's copies. With
+# OSGeo4W's PYTHONEXECUTABLE, for example, a virtual environment finds none of its packages.
+_QGIS_VARIABLES = (
+    "PYTHONEXECUTABLE",
     "PYTHONPATH",
     "PYTHONDONTWRITEBYTECODE",
     "PROJ_DATA",
@@ -24,7 +26,7 @@ _HOST_ONLY = (
     "GDAL_PAM_PROXY_DIR",
 )
 # A program started from the macOS Finder has none of these on its PATH.
-_OFF_THE_PATH = ("/opt/homebrew/bin", "/usr/local/bin")
+_MACOS_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin")
 _PROBE = "import platform, sys; print('%d.%d' % sys.version_info[:2], platform.machine().lower())"
 _PROBE_SECONDS = 60
 
@@ -40,7 +42,7 @@ class Interpreter:
         return [self.path, "-s", "-P", *arguments]
 
     def environment(self, extra: Mapping[str, str]) -> dict[str, str]:
-        dropped = _HOST_ONLY if self.own else (*_HOST_ONLY, "PYTHONHOME")
+        dropped = _QGIS_VARIABLES if self.own else (*_QGIS_VARIABLES, "PYTHONHOME")
         kept = {name: value for name, value in os.environ.items() if name not in dropped}
         return {**kept, "PYTHONIOENCODING": "utf-8", "PROJ_NETWORK": "OFF", **extra}
 
@@ -78,7 +80,7 @@ def usable() -> Iterator[Interpreter]:
     found = next((python for python in own if identify(python)[:1] == (version,)), None)
     if found and version in VERSIONS:
         yield found
-    search = os.pathsep.join([os.environ.get("PATH", ""), *_OFF_THE_PATH])
+    search = os.pathsep.join([os.environ.get("PATH", ""), *_MACOS_FOLDERS])
     for wanted in VERSIONS:
         path = shutil.which(f"python{wanted}", path=search)
         other = path and not (found and found.path.samefile(path))

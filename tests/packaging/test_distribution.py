@@ -1,6 +1,8 @@
 """The ZIP, the wheel and the pins."""
 
+import ast
 import configparser
+import json
 import os
 import re
 import subprocess
@@ -41,6 +43,28 @@ def test_the_zip_meets_the_plugin_repositorys_rules(archive):
     required = "name qgisMinimumVersion description about version author email repository tracker"
     assert all(metadata.get(key) for key in required.split())
     assert f"parcelcrop/{metadata['icon']}" in archive.namelist()
+    assert "supportsQt6" not in metadata  # It is deprecated: qgisMaximumVersion says the same.
+
+
+def test_detect_secrets_finds_nothing_in_the_zip(archive, tmp_path):
+    """The plugin repository runs this scan. A planted password shows that it reads the files."""
+    archive.extractall(tmp_path)
+    (tmp_path / "planted.py").write_text('password = "correct horse"\n')
+    command = [sys.executable, "-P", "-m", "detect_secrets", "scan", "--all-files", "--no-verify"]
+    done = subprocess.run([*command, "."], cwd=tmp_path, capture_output=True, check=True)
+    assert list(json.loads(done.stdout)["results"]) == ["planted.py"]
+
+
+def test_an_old_python_is_told_so_before_it_meets_newer_syntax(archive, tmp_path):
+    """QGIS 3.40 for macOS has Python 3.9."""
+    archive.extractall(tmp_path)
+    ast.parse(archive.read("parcelcrop/__init__.py"), feature_version=(3, 9))
+    (tmp_path / "parcelcrop" / "core" / "__init__.py").write_text("raise SyntaxError")
+    script = "import sys; sys.version_info = (3, 9, 5); import parcelcrop"
+    done = subprocess.run(
+        [sys.executable, "-S", "-E", "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "needs Python 3.11 or later, but this QGIS runs on Python 3.9" in done.stderr
 
 
 def test_bandit_finds_nothing_in_the_zip(archive, tmp_path):

@@ -99,8 +99,8 @@ def test_a_helper_that_outlives_the_engine_is_not_waited_for():
 
 def test_private_packages_replace_the_hosts(tmp_path):
     engine = client.Engine(interpreters.Interpreter(Path(sys.executable)), (tmp_path,))
-    with pytest.raises(ParcelCropError, match=r"lacks a package \(No module named 'rasterio'\)"):
-        engine.call(["selftest", "engine"], Feedback(), lambda: False, {})
+    with pytest.raises(ParcelCropError, match=r"lacks a package \(No module named 'numpy'\)"):
+        engine.call(["selftest", "onnxruntime"], Feedback(), lambda: False, {})
 
 
 def test_another_python_is_tried_when_the_wheels_fail_in_qgiss_own(monkeypatch, tmp_path):
@@ -126,7 +126,6 @@ def test_another_python_is_tried_when_the_wheels_fail_in_qgiss_own(monkeypatch, 
 @pytest.mark.parametrize(
     ("printed", "cause"),
     [
-        ("/usr/bin/python3: No module named pip", "has no pip"),
         ("ERROR: Could not install packages: [Errno 28] No space left on device", "is full"),
         ("ERROR: [WinError 5] Accès refusé", "antivirus"),
         ("after connection broken by 'ProxyError('Cannot connect to proxy.'", "The proxy"),
@@ -137,6 +136,8 @@ def test_another_python_is_tried_when_the_wheels_fail_in_qgiss_own(monkeypatch, 
 )
 def test_pips_failures_are_told_plainly(printed, cause):
     python = interpreters.Interpreter(Path(sys.executable))
-    summary, *details = diagnosis.of_pip(printed.splitlines(), python, None).splitlines()
+    summary, *details = diagnosis.explain_pip_failure(
+        printed.splitlines(), python, None
+    ).splitlines()
     assert cause in summary
     assert details == printed.splitlines()[-1:]

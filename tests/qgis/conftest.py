@@ -129,3 +129,34 @@ def press_run(wait):
         return finished[0], log
 
     return press_run
+
+
+@pytest.fixture(scope="session")
+def run_batch(wait):
+    """run_batch(algorithm, rows) fills the batch dialog, presses Run, and returns the log.
+
+    Each row maps parameter names to values. The other cells stay as the dialog opened them.
+    """
+    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+
+    def run_batch(algorithm, rows, load=False):
+        algorithm = QgsApplication.processingRegistry().createAlgorithmById(algorithm)
+        dialog = BatchAlgorithmDialog(algorithm)
+        panel = dialog.mainWidget()
+        panel.addRow(len(rows) - panel.batchRowCount())
+        for row, values in enumerate(rows):
+            for name, value in values.items():
+                column = panel.parameter_to_column[name]
+                if algorithm.parameterDefinition(name).isDestination():
+                    panel.tblParameters.cellWidget(row + 1, column).setValue(value)
+                else:
+                    panel.wrappers[row][column].setParameterValue(value, dialog.processingContext())
+        panel.checkLoadLayersOnCompletion.setChecked(load)
+        dialog.runButton().click()
+        wait(dialog.runButton().isEnabled)
+        log = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+        refusals = [item.text() for item in dialog.messageBar().items()]
+        dialog.close()
+        return "\n".join([log, *refusals])
+
+    return run_batch

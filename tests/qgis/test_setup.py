@@ -193,8 +193,18 @@ def test_the_menu_leads_from_nothing_to_the_classified_sample(installed):
     ("site", "parcels"),
     [("fr-herault-2018", "parcels/france_data_2018.shp"), ("be-flanders-2018", "parcels.gpkg")],
 )
-def test_the_desktop_qgis_process_and_the_command_give_the_same_map(
-    site, parcels, data, installed, press_run, qgis_process, project, rows, monkeypatch, tmp_path
+def test_the_dialog_batch_mode_qgis_process_and_the_command_give_the_same_map(
+    site,
+    parcels,
+    data,
+    installed,
+    press_run,
+    run_batch,
+    qgis_process,
+    project,
+    rows,
+    monkeypatch,
+    tmp_path,
 ):
     scenes, parcels = data / "imagery" / site / "scenes", data / "imagery" / site / parcels
     command = [Path(os.environ["PARCELCROP_PYTHON"]).with_name("parcelcrop"), "classify"]
@@ -216,10 +226,14 @@ def test_the_desktop_qgis_process_and_the_command_give_the_same_map(
     (loaded,) = (other for other in project.mapLayers().values() if other is not layer)
     assert loaded.name() == "Crop map"
 
+    batch = {"SCENES": str(scenes), "PARCELS": layer.id(), "OUTPUT": str(tmp_path / "batch.gpkg")}
+    run_batch("parcelcrop:classify", [batch])
+
     expected = rows(tmp_path / "command.gpkg")
     assert [row["parcel_id"] for row in expected] == list(range(1, layer.featureCount() + 1))
     assert rows(tmp_path / "process.gpkg") == expected
     assert rows(results["OUTPUT"]) == expected
+    assert rows(tmp_path / "batch.gpkg") == expected
     for styled in (loaded, QgsVectorLayer(str(tmp_path / "process.gpkg"))):
         assert styled.renderer().type() == "RuleRenderer"
         assert styled.featureCount() == len(expected)

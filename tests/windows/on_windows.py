@@ -1,6 +1,7 @@
 """What QGIS does on Windows, without QGIS: set the engine up, run every job, cancel one.
 
-`python on_windows.py FOLDER`, where FOLDER holds the unpacked ZIP and takes the outputs.
+`python on_windows.py FOLDER new|old`. FOLDER holds the unpacked ZIP and takes the outputs. The
+last word says which Visual C++ runtime is beside this Python.
 """
 
 import os
@@ -69,24 +70,9 @@ def cancel_while_writing(engine):
         raise AssertionError("The run was not cancelled")
 
 
-def fall_back_to_the_older_onnxruntime(options):
-    """As where the newer one fails to load: here it is broken just after pip has unpacked it."""
-    os.environ["PARCELCROP_HOME"] += "2"
-
-    class OldRuntime(installer.Installer):
-        def _pip(self, interpreter, target, wanted, *others):
-            super()._pip(interpreter, target, wanted, *others)
-            if "--requirement" in wanted:
-                next(target.glob("onnxruntime/capi/*.pyd")).write_bytes(b"no library")
-
-    engine = OldRuntime(warnings).install()
-    assert any(engine.folders[0].glob("onnxruntime-1.20.*"))
-    engine.run_job("classify", options | {"output": str(folder / "older.gpkg")}, warnings)
-    print("The older onnxruntime classifies too.")
-
-
 engine = set_up()
+fell_back = any(engine.folders[0].glob("onnxruntime-1.20.*"))
 classify = run_every_job(engine)
+assert fell_back == (sys.argv[2] == "old"), "Only the old runtime needs the older onnxruntime"
 classify_onto_an_open_map(engine, classify)
 cancel_while_writing(engine)
-fall_back_to_the_older_onnxruntime(classify)

@@ -1,4 +1,7 @@
-"""`make test-windows`: run on_windows.py under Wine, and compare its crop map with Linux's."""
+"""`make test-windows`: run on_windows.py under Wine, and compare its crop map with Linux's.
+
+`python under_wine.py PYTHON_FOLDER new|old`, with the age of that folder's Visual C++ runtime.
+"""
 
 import os
 import shutil
@@ -40,7 +43,7 @@ def crops(path):
         return database.execute(query).fetchall()
 
 
-def main(python):
+def main(python, runtime):
     if not shutil.which("wine"):
         sys.exit("This needs Wine: on Debian, apt-get install wine wine64")
     environment = prepare(python)
@@ -51,7 +54,7 @@ def main(python):
             archive.extractall(folder)
         script = [python / "python.exe", Path(__file__).with_name("on_windows.py"), folder]
         done = subprocess.run(
-            ["wine", *map(windows_path, script)],
+            ["wine", *map(windows_path, script), runtime],
             env=environment | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"},
             input=b"",
             capture_output=True,  # under Wine, Python does not start with a file as its output
@@ -70,4 +73,4 @@ def main(python):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), sys.argv[2])
