@@ -1,4 +1,4 @@
-"""The one algorithm class: any job's declaration, run in the engine."""
+"""A Processing algorithm that is built from a job's declaration and runs in the engine."""
 
 import html
 from pathlib import Path
@@ -28,7 +28,7 @@ KEYS = "KEYS"
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
-    """Layers are looked at in `prepareAlgorithm`, the one step that runs on their thread."""
+    """Layers are read in `prepareAlgorithm`, because only that step runs on the main thread."""
 
     def __init__(self, job: type[Job]) -> None:
         super().__init__()
@@ -59,7 +59,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         return html.escape(self._paragraphs()[0], quote=False)
 
     def shortHelpString(self) -> str:
-        """HTML, a paragraph a line."""
+        """The help as HTML. QGIS makes a paragraph of each line."""
         lines = [html.escape(text, quote=False) for text in self._paragraphs()]
         for option in self.job.options():
             if not option.advanced:
@@ -76,14 +76,16 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         options = self.job.options()
         takes_rasters = any(option.kind is Kind.RASTERS for option in options)
         for option in options:
-            self.addParameter(parameters.parameter(option, takes_rasters or self.job is Download))
+            self.addParameter(
+                parameters.make_parameter(option, takes_rasters or self.job is Download)
+            )
         for name, (kind, label) in self.job.results.items():
-            self.addOutput(parameters.output(name, kind, label))
+            self.addOutput(parameters.make_output(name, kind, label))
         if self.job is Download:
-            self._equip_download()
+            self._add_download_parameters()
 
-    def _equip_download(self) -> None:
-        """Stored keys, and the last whole season as the dates that the dialog opens with."""
+    def _add_download_parameters(self) -> None:
+        """Add a parameter for stored keys, and preset the dates to the last complete season."""
         keys = QgsProcessingParameterAuthConfig(KEYS, tr("Copernicus keys"), optional=True)
         keys.setHelp(tr("The access key as user name, and the secret key as password."))
         keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
@@ -95,16 +97,17 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        self._words = {option.flag: f"'{tr(option.label)}'" for option in self.job.options()}
-        self._refusal: ParcelCropError | None = None
+        self._replacements = {option.flag: f"'{tr(option.label)}'" for option in self.job.options()}
+        self._input_error: ParcelCropError | None = None
         try:
-            self._connect(values, context)
-            self._read(values, context)
-        except ParcelCropError as error:  # raised from here, its message would not reach scripts
-            self._refusal = error
+            self._find_engine(values, context)
+            self._read_parameters(values, context)
+        except ParcelCropError as error:
+            # Scripts never see the message of an error raised here, so it is raised later.
+            self._input_error = error
         return True
 
-    def _connect(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
+    def _find_engine(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
         engine = settings.find_engine()
         if engine is None:
             raise ParcelCropError(settings.set_up_advice())
@@ -113,50 +116,52 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):
             self._environment |= settings.key_variables(keys)
 
-    def _read(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
+    def _read_parameters(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
         self._options: dict[str, Any] = {}
         self._sources: dict[str, Source] = {}
         self._destinations: dict[str, Destination] = {}
         for option in self.job.options():
-            made = self.parameterDefinition(option.name.upper())
-            value = parameters.given(made, values, context)
+            parameter = self.parameterDefinition(option.name.upper())
+            value = parameters.given_value(parameter, values, context)
             if value is None:
                 continue
             if option.kind.is_output:
-                self._destinations[made.name()] = Destination(option, made, value, context)
-                value = str(self._destinations[made.name()].target)
+                self._destinations[parameter.name()] = Destination(
+                    option, parameter, value, context
+                )
+                value = str(self._destinations[parameter.name()].target)
             elif option.kind in (Kind.PARCELS, Kind.TABLE):
-                self._sources[option.name] = Source(option, made, value, context)
+                self._sources[option.name] = Source(option, parameter, value, context)
                 continue
             elif option.kind is Kind.RASTERS:
                 value = raster_paths(value, context)
             else:
-                value = parameters.plain_value(option, made, value, context)
+                value = parameters.json_value(option, parameter, value, context)
             self._options[option.name] = value
 
     def processAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Result:
-        with messages.as_processing_errors(self._words):
-            if self._refusal:
-                raise self._refusal
+        with messages.as_processing_errors(self._replacements):
+            if self._input_error:
+                raise self._input_error
             for name, source in self._sources.items():
                 file = source.file(bool(self._options.get("id_field")), feedback.isCanceled)
                 self._options[name] = str(file)
                 if source.is_copied:
-                    self._words[str(file)] = source.name
+                    self._replacements[str(file)] = source.name
             self._protect_originals()
             self._result = self._engine.run_job(
                 self.name(),
                 self._options,
-                messages.relay(feedback, self._words),
+                messages.engine_feedback(feedback, self._replacements),
                 feedback.isCanceled,
                 self._environment,
             )
         return self._result
 
     def _protect_originals(self) -> None:
-        """Refuse to replace a layer of which the engine is only shown a copy."""
+        """Refuse an output that would replace an input. The engine cannot, if it gets a copy."""
         targets = [destination.target.path.resolve() for destination in self._destinations.values()]
         originals = {
             name: source.original

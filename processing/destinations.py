@@ -15,9 +15,9 @@ from qgis.core import (
 from ..core.errors import ParcelCropError
 from ..core.jobs.options import Kind, Layer, Option
 from ..i18n import tr
-from .legend import renew_legend
+from .legend import update_legend
 from .parameters import Parameter
-from .sources import stored_in
+from .sources import layer_file
 
 LAYERS = (Kind.LAYER_OUTPUT, Kind.TABLE_OUTPUT)
 _GEOPACKAGE_LAYER = re.compile(r"""ogr:dbname='((?:[^'\\]|\\.)*)' table="((?:[^"\\]|\\.)*)".*""")
@@ -33,26 +33,30 @@ def parse(destination: str) -> Layer:
 
 
 class Destination:
-    """One output. Make it and call `show` on the project's thread."""
+    """One output of a run. Create it, and call `show`, on the main thread."""
 
     def __init__(
-        self, option: Option, made: Parameter, value: Any, context: QgsProcessingContext
+        self, option: Option, parameter: Parameter, value: Any, context: QgsProcessingContext
     ) -> None:
         self.is_layer = option.kind in LAYERS
         if self.is_layer:
-            self._key = QgsProcessingParameters.parameterAsOutputLayer(made, value, context)
+            self._destination = QgsProcessingParameters.parameterAsOutputLayer(
+                parameter, value, context
+            )
         else:
-            self._key = QgsProcessingParameters.parameterAsFileOutput(made, value, context)
+            self._destination = QgsProcessingParameters.parameterAsFileOutput(
+                parameter, value, context
+            )
         # A background task replaces the context's list of layers to load with its own, empty one.
-        waiting = context.layersToLoadOnCompletion()
-        self._details = waiting.pop(self._key, None)
-        context.setLayersToLoadOnCompletion(waiting)
+        to_load = context.layersToLoadOnCompletion()
+        self._load_details = to_load.pop(self._destination, None)
+        context.setLayersToLoadOnCompletion(to_load)
         # The engine cannot write into QGIS's memory; a temporary file serves the same purpose.
-        in_memory = self._key.startswith("memory:")
-        target = parse(made.generateTemporaryDestination() if in_memory else self._key)
+        in_memory = self._destination.startswith("memory:")
+        target = parse(parameter.generateTemporaryDestination() if in_memory else self._destination)
         self.target = Layer(target.path.absolute(), target.name)
         for layer in self._open_layers(context.project()):
-            stored = stored_in(layer)
+            stored = layer_file(layer)
             same = stored and (self.target.suffix != ".gpkg" or stored.title == self.target.title)
             if same and layer.isModified():
                 raise ParcelCropError(
@@ -63,14 +67,14 @@ class Destination:
                 )
 
     def show(self, address: str | None, context: QgsProcessingContext) -> None:
-        """Refresh the project's views of the file, and style the layer that is to be loaded."""
+        """Reload the project's layers that use this file, and style the layer to be added."""
         for layer in self._open_layers(context.project()):
             layer.reload()
             layer.updateFields()
-            renew_legend(layer)
+            update_legend(layer)
             layer.triggerRepaint()
-        if address and self._details is not None:
-            context.addLayerToLoadOnCompletion(address, self._details)
+        if address and self._load_details is not None:
+            context.addLayerToLoadOnCompletion(address, self._load_details)
             layer = QgsProcessingUtils.mapLayerFromString(address, context)
             # A layer that is open already keeps the style that the user gave it.
             if layer and layer.project() is None:
@@ -78,6 +82,6 @@ class Destination:
 
     def _open_layers(self, project: QgsProject | None) -> list[QgsVectorLayer]:
         layers = project.mapLayers().values() if project and self.is_layer else ()
-        files = ((layer, stored_in(layer)) for layer in layers)
+        files = ((layer, layer_file(layer)) for layer in layers)
         path = self.target.path.resolve()
         return [layer for layer, file in files if file and file.path.resolve() == path]

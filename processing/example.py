@@ -10,7 +10,7 @@ EXAMPLES = sorted(Path(__file__).with_name("examples").glob("*.model3"))
 
 
 class Example(QgsProcessingModelAlgorithm):
-    """A model in the user's language, under the name of its file in any language."""
+    """A model with translated labels. Its id is its file's name, the same in every language."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()

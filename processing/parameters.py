@@ -1,4 +1,4 @@
-"""A job's options as Processing parameters, and the plain ones' values."""
+"""Turns a job's options into Processing parameters, and reads their values."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,52 +13,54 @@ from ..i18n import tr
 Parameter: TypeAlias = core.QgsProcessingParameterDefinition
 
 
-def file_of(value: Any) -> Layer | None:
-    """The file that a value names, if it is one that the engine can be handed as it is."""
+def existing_file(value: Any) -> Layer | None:
+    """The file that a value names, or None if the engine cannot open it directly."""
     if not isinstance(value, str) or not value:
         return None
     layer = Layer.parse(value)
     try:
         return layer if layer.path.exists() and "|" not in (layer.name or "") else None
-    except OSError:  # a provider's address, too long to be a path
+    except OSError:  # A data source's address can be too long for a path.
         return None
 
 
 # QGIS checks a file by opening it, which is slow for long tables and hundreds of rasters, and
 # fails on formats that only the engine reads.
-class _Features(core.QgsProcessingParameterFeatureSource):
+class _FeatureSourceParameter(core.QgsProcessingParameterFeatureSource):
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
-        return bool(file_of(value) or super().checkValueIsAcceptable(value, context))
+        return bool(existing_file(value) or super().checkValueIsAcceptable(value, context))
 
 
-class _Rasters(core.QgsProcessingParameterMultipleLayers):
+class _RastersParameter(core.QgsProcessingParameterMultipleLayers):
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
-        files = isinstance(value, list) and value and all(map(file_of, value))
+        files = isinstance(value, list) and value and all(map(existing_file, value))
         return bool(files or super().checkValueIsAcceptable(value, context))
 
 
-def parameter(option: Option, needs_outlines: bool) -> Parameter:
-    """The option as a parameter. `needs_outlines` says that its job reads pixels."""
-    made = _make(option, option.name.upper(), tr(option.label), needs_outlines)
-    flags = made.flags()
+def make_parameter(option: Option, needs_geometry: bool) -> Parameter:
+    """Make an option's parameter. With `needs_geometry`, parcels cannot be a plain table."""
+    parameter = _parameter_for_kind(option, option.name.upper(), tr(option.label), needs_geometry)
+    flags = parameter.flags()
     if not option.required and option.default in (None, ()):
         flags |= Qgis.ProcessingParameterFlag.Optional
     elif not option.required:
         listed = isinstance(option.default, tuple)
         joined = ",".join(option.default) if listed else option.default
-        made.setDefaultValue(list(option.default) if listed and option.choices else joined)
+        parameter.setDefaultValue(list(option.default) if listed and option.choices else joined)
     if option.advanced:
         flags |= Qgis.ProcessingParameterFlag.Advanced
-    made.setFlags(flags)
-    made.setHelp(tr(option.help))
+    parameter.setFlags(flags)
+    parameter.setHelp(tr(option.help))
     if option.kind is Kind.NUMBER and option.minimum is not None:
-        made.setMetadata({"widget_wrapper": {"decimals": 3 if 0 < option.minimum < 0.01 else 2}})
+        parameter.setMetadata(
+            {"widget_wrapper": {"decimals": 3 if 0 < option.minimum < 0.01 else 2}}
+        )
     if option.kind in (Kind.LAYER_OUTPUT, Kind.TABLE_OUTPUT):
-        made.setCreateByDefault(option.required)
-    return made
+        parameter.setCreateByDefault(option.required)
+    return parameter
 
 
-def _make(option: Option, name: str, label: str, needs_outlines: bool) -> Parameter:
+def _parameter_for_kind(option: Option, name: str, label: str, needs_geometry: bool) -> Parameter:
     sources = Qgis.ProcessingSourceType
     files = ";;".join(f"{suffix.upper()} files (*.{suffix})" for suffix in option.extensions)
     match option.kind:
@@ -87,11 +89,11 @@ def _make(option: Option, name: str, label: str, needs_outlines: bool) -> Parame
             folder = Qgis.ProcessingFileParameterBehavior.Folder
             return core.QgsProcessingParameterFile(name, label, folder)
         case Kind.RASTERS:
-            return _Rasters(name, label, sources.Raster)
-        case Kind.PARCELS if needs_outlines:
-            return _Features(name, label, [sources.VectorAnyGeometry])
+            return _RastersParameter(name, label, sources.Raster)
+        case Kind.PARCELS if needs_geometry:
+            return _FeatureSourceParameter(name, label, [sources.VectorAnyGeometry])
         case Kind.PARCELS | Kind.TABLE:
-            return _Features(name, label, [sources.Vector])
+            return _FeatureSourceParameter(name, label, [sources.Vector])
         case Kind.LAYER_OUTPUT:
             return core.QgsProcessingParameterVectorDestination(name, label)
         case Kind.TABLE_OUTPUT:
@@ -103,8 +105,8 @@ def _make(option: Option, name: str, label: str, needs_outlines: bool) -> Parame
     return core.QgsProcessingParameterString(name, label)
 
 
-def output(name: str, kind: Kind, label: str) -> core.QgsProcessingOutputDefinition:
-    """A result that is no parameter, typed so that a model can pass it on."""
+def make_output(name: str, kind: Kind, label: str) -> core.QgsProcessingOutputDefinition:
+    """Declare a result that is not a parameter, with a type so that models can connect it."""
     types = {
         Kind.INTEGER: core.QgsProcessingOutputNumber,
         Kind.NUMBER: core.QgsProcessingOutputNumber,
@@ -117,9 +119,11 @@ def output(name: str, kind: Kind, label: str) -> core.QgsProcessingOutputDefinit
     return types.get(kind, core.QgsProcessingOutputString)(name, tr(label))
 
 
-def given(made: Parameter, values: Mapping[str, Any], context: QgsProcessingContext) -> Any:
+def given_value(
+    parameter: Parameter, values: Mapping[str, Any], context: QgsProcessingContext
+) -> Any:
     """The parameter's value with any expression evaluated, or None if it was left blank."""
-    value = _evaluate(values.get(made.name()), context)
+    value = _evaluate(values.get(parameter.name()), context)
     # Batch mode and models wrap a layer's path in a definition, even when the path is blank.
     content = value
     if isinstance(value, core.QgsProcessingOutputLayerDefinition):
@@ -137,10 +141,16 @@ def _evaluate(value: Any, context: QgsProcessingContext) -> Any:
     return value
 
 
-def plain_value(option: Option, made: Parameter, value: Any, context: QgsProcessingContext) -> Any:
-    """A value as JSON holds it. The engine checks it, so a wrong one never becomes a default."""
+def json_value(
+    option: Option, parameter: Parameter, value: Any, context: QgsProcessingContext
+) -> Any:
+    """Convert a value for JSON. The engine validates it, as QGIS would fall back on a default."""
     if option.kind is Kind.DATE and not isinstance(value, str):
-        return QgsProcessingParameters.parameterAsDate(made, value, context).toString("yyyy-MM-dd")
+        return QgsProcessingParameters.parameterAsDate(parameter, value, context).toString(
+            "yyyy-MM-dd"
+        )
     if option.kind in (Kind.FILE, Kind.FOLDER):
-        return str(Path(QgsProcessingParameters.parameterAsFile(made, value, context)).absolute())
+        return str(
+            Path(QgsProcessingParameters.parameterAsFile(parameter, value, context)).absolute()
+        )
     return value if isinstance(value, bool | int | float | list) else str(value)

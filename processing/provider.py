@@ -44,13 +44,13 @@ class Provider(QgsProcessingProvider):
         return [suffix[1:] for suffix in DRIVERS if suffix not in GEOMETRY_ONLY]
 
     def isSupportedOutputValue(self, value: Any, parameter: Any, context: Any) -> tuple[bool, str]:
-        """Leave a named output to the engine, which also takes a layer of a GeoPackage."""
+        """Accept any output that has a name. The engine checks it, and allows GeoPackage layers."""
         named = isinstance(value, QgsProcessingOutputLayerDefinition) or value
         return (True, "") if named else super().isSupportedOutputValue(value, parameter, context)
 
 
 class ExampleProvider(QgsProcessingProvider):
-    """Apart from `Provider`, since a model's algorithms must be registered before it loads."""
+    """This is a second provider because a model loads only after its algorithms are registered."""
 
     def id(self) -> str:
         return "parcelcrop_examples"

@@ -16,7 +16,7 @@ PYTHON_VARIABLE = "PARCELCROP_PYTHON"
 
 
 def named_python() -> str:
-    """The interpreter that the user manages for the engine; empty if the plugin does."""
+    """The Python that the user chose for the engine, or "" if the plugin manages the engine."""
     return os.environ.get(PYTHON_VARIABLE) or QgsSettings().value(PYTHON_SETTING, "", str)
 
 
@@ -32,7 +32,7 @@ def set_up_advice() -> str:
 
 
 def proxy_variables() -> dict[str, str]:
-    """QGIS's proxy, as pip and the engine read it. Empty where the system's proxy applies."""
+    """QGIS's proxy as environment variables. There are none if QGIS uses the system's proxy."""
     network = QgsNetworkAccessManager.instance()
     proxy = network.fallbackProxy()
     if not proxy.hostName():
@@ -44,7 +44,7 @@ def proxy_variables() -> dict[str, str]:
     direct = [urlsplit(url).hostname or url for url in network.noProxyList() if url]
     variables = {"http_proxy": address, "https_proxy": address, "no_proxy": ",".join(direct)}
     return {name.upper(): value for name, value in variables.items()} | (
-        variables if os.name == "posix" else {}  # Windows' names have no letter case
+        variables if os.name == "posix" else {}  # Windows ignores the case of these names.
     )
 
 

@@ -21,8 +21,8 @@ from .engine.installer import Installer
 from .engine.packages import DASK, ENGINE, TORCH, Part
 
 
-def purpose() -> str:
-    """What the user agrees to."""
+def consent_text() -> str:
+    """The text that the user agrees to before the download."""
     return tr(
         "ParcelCrop computes in a separate program, its engine, made of open-source Python "
         "packages. The set-up downloads them from the Python Package Index, about {download} MB, "
@@ -41,7 +41,7 @@ def extras() -> dict[Part, str]:
 
 
 class SetupAlgorithm(QgsProcessingAlgorithm):
-    """Hidden in the desktop, which has a dialog for it."""
+    """The set-up as an algorithm. The toolbox hides it, because the desktop has a dialog for it."""
 
     def createInstance(self) -> "SetupAlgorithm":
         return SetupAlgorithm()
@@ -53,7 +53,7 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
         return tr("Set up the engine")
 
     def shortHelpString(self) -> str:
-        return purpose()
+        return consent_text()
 
     def flags(self) -> Any:
         hidden = Qgis.ProcessingAlgorithmFlag
@@ -73,11 +73,11 @@ class SetupAlgorithm(QgsProcessingAlgorithm):
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, str]:
         if not self.parameterAsBoolean(values, "CONSENT", context):
-            raise QgsProcessingException(f"{purpose()} {tr('To agree, give CONSENT=true.')}")
+            raise QgsProcessingException(f"{consent_text()} {tr('To agree, give CONSENT=true.')}")
         wanted = [p for p in extras() if self.parameterAsBoolean(values, p.name.upper(), context)]
         wheels = self.parameterAsFile(values, "WHEELS", context)
         installer = Installer(
-            messages.relay(feedback, {}),
+            messages.engine_feedback(feedback, {}),
             feedback.isCanceled,
             Path(wheels) if wheels else None,
             settings.proxy_variables(),

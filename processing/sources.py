@@ -1,4 +1,7 @@
-"""Input layers as files for the engine: the layer's own where that is equivalent, or a copy."""
+"""Gives the engine a file for each input layer.
+
+That is the layer's own file if it holds exactly what QGIS shows, and a temporary copy otherwise.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -28,14 +31,15 @@ from ..core.jobs.records import as_series
 from ..core.terms.fields import COPY_KEY
 from ..i18n import tr
 from .engine.process import Cancelled
-from .parameters import Parameter, file_of
+from .parameters import Parameter, existing_file
 
 ID = "parcel_id"
-# A Shapefile in any other encoding may be so by the user's choice, of which the file says nothing.
+# Any other encoding may have been chosen in QGIS. The Shapefile does not record that choice, so
+# such a layer is copied.
 _USUAL_ENCODINGS = ("", "system", "utf-8", "iso-8859-1", "cp1252", "windows-1252")
 
 
-def stored_in(layer: QgsMapLayer) -> Layer | None:
+def layer_file(layer: QgsMapLayer) -> Layer | None:
     """The file behind a vector layer, if there is one."""
     if layer.providerType() not in ("ogr", "delimitedtext"):
         return None
@@ -50,7 +54,7 @@ def raster_paths(value: Any, context: QgsProcessingContext) -> list[str]:
         return [path for item in value for path in raster_paths(item, context)]
     if isinstance(value, QgsProcessingOutputLayerDefinition):
         value = value.sink.staticValue()
-    if isinstance(value, str) and not file_of(value):
+    if isinstance(value, str) and not existing_file(value):
         raster = QgsProcessingUtils.LayerHint.Raster
         value = QgsProcessingUtils.mapLayerFromString(value, context, False, raster) or value
     if not isinstance(value, QgsMapLayer):
@@ -65,41 +69,41 @@ def raster_paths(value: Any, context: QgsProcessingContext) -> list[str]:
 
 
 class Source:
-    """A vector input. It is made on the layer's thread; `file` may run on any."""
+    """A vector input. Create it on the main thread. `file` can then run on any thread."""
 
     def __init__(
-        self, option: Option, made: Parameter, value: Any, context: QgsProcessingContext
+        self, option: Option, parameter: Parameter, value: Any, context: QgsProcessingContext
     ) -> None:
         self.option = option
         # A name or path that is open in the project means that layer, with its edits.
-        self.original = None if _is_open(value, context) else file_of(value)
+        self.original = None if _is_open(value, context) else existing_file(value)
         self.name = str(self.original)
         self._features = None
         if self.original:
             self.original = Layer(self.original.path.absolute(), self.original.name)
             return
-        partial = isinstance(value, QgsProcessingFeatureSourceDefinition)
-        whole = value.source if partial else value
-        layer = QgsProcessingParameters.parameterAsVectorLayer(made, whole, context)
+        is_subset = isinstance(value, QgsProcessingFeatureSourceDefinition)
+        whole = value.source if is_subset else value
+        layer = QgsProcessingParameters.parameterAsVectorLayer(parameter, whole, context)
         if layer is None or not layer.isValid():
-            shown = whole.staticValue() if partial else whole
+            shown = whole.staticValue() if is_subset else whole
             raise ParcelCropError(
                 tr("{label}: {value} cannot be opened. Choose a layer or file that exists.").format(
-                    label=made.description(), value=layer.source() if layer else shown
+                    label=parameter.description(), value=layer.source() if layer else shown
                 )
             )
-        self.original, self.name = stored_in(layer), layer.name()
+        self.original, self.name = layer_file(layer), layer.name()
         if (
             option.kind is Kind.TABLE
             and self.original
             and as_series(self.original) != self.original
         ):
-            return  # a crop map, which only stands for the series that it records
-        partial = partial and bool(
+            return  # This is a crop map. The engine reads the series that it was made from.
+        is_subset = is_subset and bool(
             value.selectedFeaturesOnly or value.featureLimit >= 0 or value.filterExpression
         )
-        if partial or not (self.original and _is_as_stored(layer, self.original, option)):
-            self._features = QgsProcessingParameters.parameterAsSource(made, value, context)
+        if is_subset or not (self.original and _matches_its_file(layer, self.original, option)):
+            self._features = QgsProcessingParameters.parameterAsSource(parameter, value, context)
             self._fields, self._crs, self._type = layer.fields(), layer.crs(), layer.wkbType()
             self._numbering = _numbering(layer)
 
@@ -108,7 +112,11 @@ class Source:
         return self._features is not None
 
     def file(self, has_id_field: bool, cancelled: Callable[[], bool]) -> Layer:
-        """Where the engine finds these features. Parcels keep the numbers of their whole layer."""
+        """Return the file for the engine, copying the features if needed.
+
+        Parcels without ids are numbered by their position in the whole layer, so that a parcel
+        has the same id in every selection.
+        """
         if self._features is None:
             return Layer.parse(str(self.original))
         skip_checks = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
@@ -124,7 +132,7 @@ class Source:
             features.sort(key=lambda feature: number(feature.id()))
             for feature in features:
                 feature.setAttributes([*feature.attributes(), number(feature.id())])
-        else:  # a selection comes in no order; unsaved features have falling ids below zero
+        else:  # A selection has no order. Unsaved features have the ids -1, -2 and so on.
             features.sort(key=lambda feature: (feature.id() < 0, abs(feature.id())))
         return self._write(features, cancelled)
 
@@ -146,7 +154,7 @@ class Source:
                 raise Cancelled
             written = written and writer.addFeatures(features[start : start + 2000])
         error = writer.errorMessage()
-        del writer  # only this closes the file
+        del writer  # This is the only way to close the file.
         if not written:
             raise ParcelCropError(
                 tr("The layer {name} could not be copied for the engine ({error}).").format(
@@ -161,7 +169,7 @@ def _is_open(value: Any, context: QgsProcessingContext) -> bool:
     return isinstance(found, QgsVectorLayer) and found.project() is not None
 
 
-def _is_as_stored(layer: QgsVectorLayer, file: Layer, option: Option) -> bool:
+def _matches_its_file(layer: QgsVectorLayer, file: Layer, option: Option) -> bool:
     """Whether reading the file gives just what QGIS shows."""
     provider = layer.dataProvider()
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
@@ -173,14 +181,18 @@ def _is_as_stored(layer: QgsVectorLayer, file: Layer, option: Option) -> bool:
         plain
         and file.path.exists()
         and not (layer.subsetString() or layer.isModified())
-        and layer.fields().names() == provider.fields().names()  # no join, no virtual field
+        and layer.fields().names() == provider.fields().names()  # No joined or virtual fields.
         and layer.crs() == provider.crs()
         and (file.suffix != ".shp" or provider.encoding().lower() in _USUAL_ENCODINGS)
     )
 
 
 def _numbering(layer: QgsVectorLayer) -> Callable[[], Callable[[int], int]]:
-    """A way, for any thread, to find each feature id's place in the whole saved layer, from 1."""
+    """Prepare to number the features of the whole layer from 1, with unsaved ones last.
+
+    The result can be called on any thread. It reads the layer, and returns a function from a
+    feature id to its number.
+    """
     address, provider = layer.source(), layer.providerType()
     unsaved = sorted(layer.editBuffer().addedFeatures(), reverse=True) if layer.isEditable() else []
     in_memory = _all_ids(layer.clone()) if provider == "memory" else None
@@ -196,7 +208,7 @@ def _numbering(layer: QgsVectorLayer) -> Callable[[], Callable[[int], int]]:
 
 
 def _all_ids(layer: QgsVectorLayer) -> list[int]:
-    """A throw-away layer's feature ids without its filter, in the order of its file."""
+    """Remove a temporary layer's filter, and return its feature ids in file order."""
     layer.setSubsetString("")
     if layer.storageType() != "GeoJSON":
         return sorted(layer.allFeatureIds())

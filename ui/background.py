@@ -12,13 +12,14 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QTimer, pyqtSignal
 
-_running: set["Run"] = set()  # a task holds its context and feedback by bare pointers
+# A task does not own its context and feedback, so this set keeps them alive while it runs.
+_running: set["Run"] = set()
 
 
 class Run(QgsProcessingFeedback):
-    """Connect the signals, which arrive on the receiver's thread, then call `start`."""
+    """One background run of an algorithm. Connect its signals, then call `start`."""
 
-    said = pyqtSignal(str)
+    logged = pyqtSignal(str)
     ended = pyqtSignal(bool)
 
     def __init__(self, algorithm: str | QgsProcessingAlgorithm, values: dict[str, Any]) -> None:
@@ -40,11 +41,11 @@ class Run(QgsProcessingFeedback):
         QgsApplication.taskManager().addTask(task)
 
     def pushInfo(self, info: str) -> None:
-        self.said.emit(info)
+        self.logged.emit(info)
 
     def pushWarning(self, warning: str) -> None:
         self.warnings.append(warning)
-        self.said.emit(warning)
+        self.logged.emit(warning)
 
     def reportError(self, error: str, fatalError: bool = False) -> None:
         self.error = self.error or error

@@ -1,4 +1,4 @@
-"""Plugins > ParcelCrop."""
+"""The menu Plugins > ParcelCrop, and the toolbar buttons."""
 
 import html
 from collections.abc import Callable
@@ -52,18 +52,18 @@ class Menu:
         self.setup = self.add(tr("Set up the engine…"), self.open_setup)
         QgsProject.instance().layerWasAdded.connect(translate_style)
         if not settings.find_engine():
-            self._invite()
+            self._offer_setup()
 
-    def add(self, text: str, do: Callable[[], object]) -> QAction:
+    def add(self, text: str, callback: Callable[[], object]) -> QAction:
         action = QAction(text, self.iface.mainWindow())
-        action.triggered.connect(lambda: do())
+        action.triggered.connect(lambda: callback())
         self.iface.addPluginToMenu(TITLE, action)
         self.actions.append(action)
         return action
 
     def remove(self) -> None:
         QgsProject.instance().layerWasAdded.disconnect(translate_style)
-        self._withdraw_notice()
+        self._hide_notice()
         self.iface.removeToolBarIcon(self.classify)
         self.iface.removeToolBarIcon(self.inspect)
         if self.inspector:
@@ -83,40 +83,40 @@ class Menu:
     def open_setup(self) -> SetupDialog:
         if not (self.dialog and self.dialog.isVisible()):
             self.dialog = SetupDialog(self.iface.mainWindow())
-            self.dialog.ready.connect(self._withdraw_notice)
+            self.dialog.ready.connect(self._hide_notice)
         self.dialog.show()
         self.dialog.raise_()
         return self.dialog
 
-    def _invite(self) -> None:
+    def _offer_setup(self) -> None:
         button = QPushButton(tr("Set up the engine…"))
         button.clicked.connect(lambda: self.open_setup())
-        self._announce(tr("One step remains before the first map."), button)
+        self._show_notice(tr("Set up the engine before you make your first map."), button)
 
-    def _announce(self, text: str, button: QPushButton | None = None) -> None:
-        self._withdraw_notice()
+    def _show_notice(self, text: str, button: QPushButton | None = None) -> None:
+        self._hide_notice()
         bar = self.iface.messageBar()
         self._notice = bar.createMessage(TITLE, text)
         if button:
             self._notice.layout().addWidget(button)
         bar.pushWidget(self._notice, Qgis.MessageLevel.Info, 0)
 
-    def _withdraw_notice(self) -> None:
+    def _hide_notice(self) -> None:
         if self._notice in self.iface.messageBar().items():
             self.iface.messageBar().popWidget(self._notice)
         self._notice = None
 
-    def _with_engine(self, do: Callable[[], None]) -> None:
+    def _with_engine(self, callback: Callable[[], None]) -> None:
         if settings.find_engine():
-            do()
+            callback()
         elif not (self.dialog and self.dialog.isVisible()):
             dialog = self.open_setup()
             dialog.ready.connect(dialog.accept)
-            dialog.ready.connect(do)
+            dialog.ready.connect(callback)
 
     def _make_sample(self) -> None:
         self.sample.setEnabled(False)
-        self._announce(tr("Simulating a season and classifying it…"))
+        self._show_notice(tr("Simulating a season and classifying it…"))
         folder = QgsProcessingUtils.generateTempFilename("sample")
         self._run("parcelcrop:sample", {"OUTPUT": folder}, self._classify_sample)
 
@@ -133,17 +133,17 @@ class Menu:
         self.iface.zoomToActiveLayer()
 
     def _finish_sample(self) -> None:
-        self._withdraw_notice()
+        self._hide_notice()
         self.sample.setEnabled(True)
 
     def _run(
-        self, algorithm: str, values: dict[str, Any], then: Callable[[dict[str, Any]], None]
+        self, algorithm: str, values: dict[str, Any], on_success: Callable[[dict[str, Any]], None]
     ) -> None:
         run = Run(algorithm, values)
 
         def end(succeeded: bool) -> None:
             if succeeded:
-                then(run.results)
+                on_success(run.results)
             else:
                 self._finish_sample()
                 self.iface.messageBar().pushWarning(TITLE, html.escape(run.error))

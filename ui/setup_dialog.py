@@ -1,4 +1,4 @@
-"""The engine's set-up: consent, size, progress and, on failure, a plain diagnosis."""
+"""The dialog that sets up the engine. It asks for consent, shows progress and explains failures."""
 
 import os
 
@@ -24,7 +24,7 @@ from .labels import plain_label
 
 
 class SetupDialog(QDialog):
-    """Nothing is downloaded until its first button is pressed."""
+    """Nothing is downloaded until the user presses the install button."""
 
     ready = pyqtSignal()
 
@@ -41,16 +41,16 @@ class SetupDialog(QDialog):
         self._advanced = self._advanced_box()
 
         layout = QVBoxLayout(self)
-        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)  # follows its content
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)  # Resize to fit the content.
         layout.addStrut(80 * self.fontMetrics().averageCharWidth())
-        for widget in (plain_label(setup.purpose()), *self.extras.values(), self._advanced):
+        for widget in (plain_label(setup.consent_text()), *self.extras.values(), self._advanced):
             layout.addWidget(widget)
         for widget in (self.status, self.progress, self.details, buttons):
             layout.addWidget(widget)
 
         buttons.rejected.connect(self.reject)
         self.install.clicked.connect(self._start)
-        self.python.fileChanged.connect(self._name_python)
+        self.python.fileChanged.connect(self._choose_python)
         self.wheels.fileChanged.connect(self._show_state)
         for box in self.extras.values():
             box.clicked.connect(self._show_state)
@@ -74,7 +74,7 @@ class SetupDialog(QDialog):
         box.setCollapsed(not settings.named_python())
         return box
 
-    def _name_python(self, path: str) -> None:
+    def _choose_python(self, path: str) -> None:
         QgsSettings().setValue(settings.PYTHON_SETTING, path.strip())
         self._show_state()
 
@@ -103,7 +103,7 @@ class SetupDialog(QDialog):
         self._run = Run(
             "parcelcrop:setup", {**values, "CONSENT": True, "WHEELS": self.wheels.filePath()}
         )
-        self._run.said.connect(self.status.setText)
+        self._run.logged.connect(self.status.setText)
         self._run.progressChanged.connect(self._show_progress)
         self._run.ended.connect(self._end)
         self.progress.setValue(0)
@@ -128,7 +128,7 @@ class SetupDialog(QDialog):
             self.details.setVisible(bool(details))
 
     def reject(self) -> None:
-        """Cancel, Escape and the window's cross first stop a set-up that is under way."""
+        """Stop a running set-up, or close the dialog if none is running."""
         if self._run:
             self._run.cancel()
         else:

@@ -23,7 +23,7 @@ _LAUNCH = Path(__file__).with_name("launch.py")
 
 @dataclass(frozen=True)
 class Engine:
-    """An interpreter and the private package folders that it uses; none if it has its own."""
+    """A Python and its private package folders. A Python that the user chose has no folders."""
 
     interpreter: Interpreter
     folders: tuple[Path, ...] = ()
@@ -64,7 +64,7 @@ class Engine:
             try:
                 event = json.loads(line)
                 last[event["type"]] = event
-            except (ValueError, KeyError, TypeError):  # a library's own chatter
+            except (ValueError, KeyError, TypeError):  # A library printed this line.
                 other_lines.append(line)
                 return
             if event["type"] == "progress":
@@ -104,8 +104,8 @@ class Engine:
                 "use Plugins > ParcelCrop > Set up the engine."
             ).format(path=self.interpreter.path, error=lines[-1].partition(": ")[2])
         message = tr(
-            "The engine stopped unexpectedly (code {code}), and earlier outputs are as they "
-            "were. If the computer was short of memory, close other programs or run on fewer "
+            "The engine stopped unexpectedly (code {code}). Existing outputs were not changed. "
+            "If the computer was short of memory, close other programs or run on fewer "
             "parcels."
         ).format(code=code)
         return "\n".join([message, *lines])

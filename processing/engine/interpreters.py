@@ -33,7 +33,7 @@ _PROBE_SECONDS = 60
 
 @dataclass(frozen=True)
 class Interpreter:
-    """A Python executable; `own` if it is the one that QGIS runs on."""
+    """A Python executable. `own` is true for the one that QGIS itself runs on."""
 
     path: Path
     own: bool = False
@@ -66,7 +66,7 @@ def identify(interpreter: Interpreter) -> tuple[str, ...]:
 
 
 def usable() -> Iterator[Interpreter]:
-    """QGIS's own interpreter first, then others on this computer, if the pins suit them."""
+    """Yield each Python of a supported version: QGIS's own first, then others on this computer."""
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     # sys.executable can be the QGIS binary, or an unrelated Python.
     prefix = Path(sys.prefix)

@@ -17,14 +17,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def use_only(packages: list[str]) -> None:
-    """Put private package folders in place of the host's, once `site` has done its other work."""
-    if packages[0] in sys.path:  # a worker, which was handed the finished path
+def use_private_packages(packages: list[str]) -> None:
+    """Replace the interpreter's site-packages with the private folders on `sys.path`."""
+    if packages[0] in sys.path:  # A worker process inherits the path from its parent.
         return
-    hosts = ("site-packages", "dist-packages")
-    first = next((n for n, entry in enumerate(sys.path) if entry.endswith(hosts)), len(sys.path))
+    site_folders = ("site-packages", "dist-packages")
+    first = next(
+        (n for n, entry in enumerate(sys.path) if entry.endswith(site_folders)), len(sys.path)
+    )
     sys.path[first:] = packages
-    # A .pth file of the host may have claimed this name, under which onnx finds protobuf.
+    # A .pth file may have imported another `google` package, which would hide our protobuf.
     sys.modules.pop("google", None)
 
 
@@ -37,14 +39,14 @@ def load_plugin() -> None:
 
 def end_with_parent() -> None:
     """Stop when standard input closes, as it does when QGIS quits or crashes."""
-    # On Windows a library that loads would hang on a standard input that is being read.
-    lifeline = os.dup(0)
+    # On Windows, loading a library hangs while a thread reads standard input, so read a copy.
+    parent_pipe = os.dup(0)
     with Path(os.devnull).open("rb") as nothing:
         os.dup2(nothing.fileno(), 0)
 
     def watch() -> None:
-        os.read(lifeline, 1)
-        signal.raise_signal(signal.SIGTERM)  # the job removes its unfinished files
+        os.read(parent_pipe, 1)
+        signal.raise_signal(signal.SIGTERM)  # The job then removes its unfinished files.
         time.sleep(5)
         os._exit(1)
 
@@ -52,11 +54,11 @@ def end_with_parent() -> None:
 
 
 if os.environ.get("PARCELCROP_PACKAGES"):
-    use_only(os.environ["PARCELCROP_PACKAGES"].split(os.pathsep))
+    use_private_packages(os.environ["PARCELCROP_PACKAGES"].split(os.pathsep))
 load_plugin()
 
 if __name__ == "__main__":
     end_with_parent()
-    # The parent cannot know this where the interpreter is a launcher, as in a venv on Windows.
+    # In a Windows venv, python.exe starts a second process, whose id the parent cannot know.
     print(json.dumps({"type": "started", "pid": os.getpid()}), flush=True)
     sys.exit(importlib.import_module(f"parcelcrop.core.{sys.argv[1]}").main(sys.argv[2:]))

@@ -33,7 +33,7 @@ PARTS = (ENGINE, TORCH, DASK)
 
 
 def home() -> Path:
-    """The folder of all private packages: local and short, since Windows limits a path."""
+    """The folder for all private packages. Its path is short because Windows limits paths."""
     if os.environ.get("PARCELCROP_HOME"):
         return Path(os.environ["PARCELCROP_HOME"]).absolute()
     if sys.platform == "win32":
@@ -44,7 +44,7 @@ def home() -> Path:
 
 
 def folder(part: Part, interpreter: Interpreter) -> Path:
-    """Where a part is for one Python. Other pins, or another Python, mean another folder."""
+    """The folder of a part. Its name changes with the pins and with the Python."""
     version, processor = identify(interpreter)
     # A wheel that loads in another Python may be refused by QGIS's, so they share nothing.
     key = [processor, str(interpreter.own), *part.pins.read_text(encoding="utf-8").split()]
@@ -53,6 +53,6 @@ def folder(part: Part, interpreter: Interpreter) -> Path:
 
 
 def installed(interpreter: Interpreter) -> dict[Part, Path]:
-    """The folder of each part that is ready. It gets its name only after passing its test."""
+    """The folder of each installed part. A folder gets its name only after it passes its test."""
     folders = {part: folder(part, interpreter) for part in PARTS}
     return {part: path for part, path in folders.items() if path.is_dir()}

@@ -50,7 +50,7 @@ def run(
     for pair in ((process.stdout, on_output), (process.stderr, on_error)):
         threading.Thread(target=forward, args=pair, daemon=True).start()
     try:
-        # A helper that the process leaves behind can hold its streams open for ever.
+        # A child of the process can outlive it and keep the streams open, so the wait is limited.
         open_streams, polls_left = 2, _GRACE_SECONDS / _POLL_SECONDS
         while open_streams and polls_left > 0:
             if cancelled():

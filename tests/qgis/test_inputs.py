@@ -54,7 +54,7 @@ def handed(project):
         option = next(o for o in jobs.declaration("classify").options() if o.name == "parcels")
         context = QgsProcessingContext()
         context.setProject(project)
-        source = Source(option, parameters.parameter(option, True), value, context)
+        source = Source(option, parameters.make_parameter(option, True), value, context)
         return source.file(False, lambda: False)
 
     return handed

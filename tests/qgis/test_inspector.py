@@ -105,7 +105,7 @@ def test_a_click_on_a_reprojected_map_shows_that_parcel(inspect, path, iface, pr
     QTest.mouseClick(canvas.viewport(), Qt.MouseButton.LeftButton, pos=at)
 
     assert (panel.title.text(), panel.status.text()) == ("Parcel 20", "Uncertain")
-    assert [(row.name.text(), row.share.text()) for row in panel.choices.rows] == [
+    assert [(row.name.text(), row.probability.text()) for row in panel.choices.rows] == [
         ("Maize", "40%"),
         ("Sunflower", "30%"),
         ("Rapeseed (declared)", ""),
@@ -138,18 +138,18 @@ def test_the_ranges_are_those_of_the_predicted_and_the_declared_crop(inspect, pa
 def test_a_common_crops_range_is_that_of_the_nearest_parcels(inspect, path, monkeypatch):
     from parcelcrop.ui.inspector import neighbours
 
-    monkeypatch.setattr(neighbours, "_MOST_READ", 100)
-    monkeypatch.setattr(neighbours, "_METRES", range(50, 5000, 50))
+    monkeypatch.setattr(neighbours, "_MAX_FEATURES_READ", 100)
+    monkeypatch.setattr(neighbours, "_SEARCH_METRES", range(50, 5000, 50))
     change(path, "UPDATE crops SET crop = 'maize', status = 'ok'")
     inspector = inspect(path)
     select(inspector, 150)
-    found, _ = neighbours.Neighbours(inspector.map).classified(inspector.parcel, "maize")
+    found, _ = neighbours.Neighbours(inspector.map).classified_as(inspector.parcel, "maize")
     place = {
         f["parcel_id"]: f.geometry().boundingBox().center()
         for f in inspector.map.layer.getFeatures()
     }
     nearest = sorted(place, key=lambda key: place[key].distance(place[150]))
-    assert len(found) == neighbours.ENOUGH
+    assert len(found) == neighbours.MAX_NEIGHBOURS
     assert set(nearest[1:16]) <= set(found) <= set(nearest[1:60])
 
 

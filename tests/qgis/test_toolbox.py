@@ -45,11 +45,11 @@ def test_an_untouched_dialog_gives_the_commands_defaults(name, monkeypatch):
         if option.required or option.kind.is_output or option.kind.name == "FIELD":
             continue
         made = dialog.algorithm().parameterDefinition(option.name.upper())
-        value = parameters.given(
+        value = parameters.given_value(
             made, {made.name(): wrappers[made.name()].parameterValue()}, context
         )
         if value is not None:
-            value = parameters.plain_value(option, made, value, context)
+            value = parameters.json_value(option, made, value, context)
         assert option.parse(value) == option.parse(None), option.name
     dialog.close()
 

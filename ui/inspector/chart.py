@@ -1,4 +1,4 @@
-"""A parcel's curve over the ranges of two crops, in the colours of the current theme."""
+"""A chart of a parcel's time series against the usual range of two crops."""
 
 import datetime
 import math
@@ -15,15 +15,15 @@ from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QToolTip
 from ...i18n import tr
 from .curves import Curve, Range
 
-# Blue and orange stay apart for the colour-blind, where two crops' own colours may not.
+# Colour-blind users can tell blue from orange, but not always two crops' own colours.
 _ON_LIGHT, _ON_DARK = ("#1668b8", "#c25400"), ("#6cb8ff", "#ffab52")
-_LONG_GAP = 30  # days between observations, past which the line is dashed
+_LONG_GAP_DAYS = 30  # The line is dashed across a longer gap between observations.
 _CENTRED, _MIDDLE = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
 
 
 @dataclass(frozen=True)
 class Band:
-    """A crop's local range, and its line of the legend."""
+    """The range of a crop's values on nearby parcels, and its caption in the legend."""
 
     caption: str
     range: Range
@@ -47,45 +47,48 @@ class Chart(QLabel):
             *curve.values,
             *(v for band in bands for v in (*band.range.low, *band.range.high)),
         ]
-        values += [0, 1] if variable == "NDVI" else [0]  # so that parcels compare at a glance
+        values += [0, 1] if variable == "NDVI" else [0]  # Parcels then share one scale.
         self._days = (min(days, default=0) - 5, max(days, default=0) + 5)
         self._values = (min(values), max(*values, min(values) + 0.01))
         self.update()
 
     def colours(self) -> tuple[QColor, QColor, list[QColor]]:
-        """Paper, ink and one for each band. Every theme gives its text colour to a label."""
+        """The colours of the background, the foreground and each band.
+
+        A dark theme is recognised by its light text, which every theme sets on a QLabel.
+        """
         if self.palette().color(QPalette.ColorRole.WindowText).lightnessF() > 0.5:
             return QColor("#1e2226"), QColor("#f2f2f2"), list(map(QColor, _ON_DARK))
         return QColor("#ffffff"), QColor("#1a1a1a"), list(map(QColor, _ON_LIGHT))
 
     def paintEvent(self, event: Any) -> None:
-        paper, ink, tints = self.colours()
+        background, foreground, band_colours = self.colours()
         line = self.fontMetrics().height()
         legend = (len(self.bands) + 1) * (line + 2)
         self._area = QRectF(self.rect()).adjusted(2.6 * line, line, -line / 2, -legend - 2 * line)
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), paper)
-            painter.setPen(ink)
+            painter.fillRect(self.rect(), background)
+            painter.setPen(foreground)
             if self._days[0] < 0:
                 painter.drawText(self.rect(), _CENTRED, tr("No observation to draw"))
                 return
-            self._draw_axes(painter, ink, line)
+            self._draw_axes(painter, foreground, line)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for band, tint in zip(self.bands, tints, strict=False):
-                self._draw_range(painter, band.range, tint)
-            self._draw_curve(painter, ink, paper)
+            for band, colour in zip(self.bands, band_colours, strict=False):
+                self._draw_range(painter, band.range, colour)
+            self._draw_curve(painter, foreground, background)
             self._draw_legend(painter, line)
 
     def mouseMoveEvent(self, event: Any) -> None:
         points = list(zip(self.curve.days, self.curve.values, strict=True))
         if points:
-            day, value = min(points, key=lambda p: abs(self._at(*p).x() - event.pos().x()))
+            day, value = min(points, key=lambda p: abs(self._to_pixel(*p).x() - event.pos().x()))
             date = _locale().toString(_date(day), "d MMMM yyyy")
             filled = f" ({tr('filled')})" if day in self.curve.filled else ""
             text = f"{date}\n{QLocale().toString(value, 'f', 3)}{filled}"
-            QToolTip.showText(self.mapToGlobal(self._at(day, value).toPoint()), text, self)
+            QToolTip.showText(self.mapToGlobal(self._to_pixel(day, value).toPoint()), text, self)
 
-    def _at(self, day: float, value: float) -> QPointF:
+    def _to_pixel(self, day: float, value: float) -> QPointF:
         (first, last), (low, high), area = self._days, self._values, self._area
         return QPointF(
             area.left() + area.width() * (day - first) / (last - first),
@@ -93,21 +96,21 @@ class Chart(QLabel):
         )
 
     def _line(self, days: Sequence[int], values: Sequence[float]) -> list[QPointF]:
-        return list(map(self._at, days, values))
+        return list(map(self._to_pixel, days, values))
 
-    def _draw_axes(self, painter: QPainter, ink: QColor, line: int) -> None:
+    def _draw_axes(self, painter: QPainter, foreground: QColor, line: int) -> None:
         (first, last), (low, high), area = self._days, self._values, self._area
 
         def mark(start: QPointF, end: QPointF, box: QRectF, align: Any, text: str) -> None:
-            painter.setPen(_faded(ink, 0.14))
+            painter.setPen(_faded(foreground, 0.14))
             painter.drawLine(start, end)
-            painter.setPen(_faded(ink, 0.8))
+            painter.setPen(_faded(foreground, 0.8))
             painter.drawText(box, align, text)
 
         unit = 10.0 ** math.floor(math.log10((high - low) / 6))
         step = next(unit * n for n in (1, 2, 5, 10) if (high - low) / (unit * n) < 7)
         for number in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1):
-            start, end = self._at(first, number * step), self._at(last, number * step)
+            start, end = self._to_pixel(first, number * step), self._to_pixel(last, number * step)
             box = QRectF(0, start.y() - line / 2, area.left() - 4, line)
             text = QLocale().toString(number * step, "g", 4)
             mark(start, end, box, Qt.AlignmentFlag.AlignRight | _MIDDLE, text)
@@ -115,36 +118,36 @@ class Chart(QLabel):
         months = [day for day in range(first, last) if datetime.date.fromordinal(day).day == 1]
         every = math.ceil(len(months) * 2.4 * line / max(area.width(), 1))
         for number, day in enumerate(months):
-            start = self._at(day, low)
+            start = self._to_pixel(day, low)
             box = QRectF(start.x() - 2 * line, start.y() + 3, 4 * line, line)
             text = "" if number % every else _locale().toString(_date(day), "MMM")
-            mark(start, self._at(day, high), box, _CENTRED, text)
+            mark(start, self._to_pixel(day, high), box, _CENTRED, text)
 
-    def _draw_range(self, painter: QPainter, span: Range, tint: QColor) -> None:
+    def _draw_range(self, painter: QPainter, span: Range, colour: QColor) -> None:
         outline = self._line(span.days, span.low) + self._line(span.days, span.high)[::-1]
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(_faded(tint, 0.24))
+        painter.setBrush(_faded(colour, 0.24))
         painter.drawPolygon(QPolygonF(outline))
-        painter.setPen(QPen(tint, 1.2))
+        painter.setPen(QPen(colour, 1.2))
         painter.drawPolyline(QPolygonF(self._line(span.days, span.middle)))
 
-    def _draw_curve(self, painter: QPainter, ink: QColor, paper: QColor) -> None:
+    def _draw_curve(self, painter: QPainter, foreground: QColor, background: QColor) -> None:
         points = dict(
             zip(self.curve.days, self._line(self.curve.days, self.curve.values), strict=True)
         )
         seen = self.curve.observed().days
         ends = sorted({*seen, *self.curve.days[:1], *self.curve.days[-1:]})
         for start, end in pairwise(ends):
-            style = Qt.PenStyle.DashLine if end - start > _LONG_GAP else Qt.PenStyle.SolidLine
-            painter.setPen(QPen(ink, 1.5, style))
+            style = Qt.PenStyle.DashLine if end - start > _LONG_GAP_DAYS else Qt.PenStyle.SolidLine
+            painter.setPen(QPen(foreground, 1.5, style))
             painter.drawPolyline(QPolygonF([p for day, p in points.items() if start <= day <= end]))
-        painter.setPen(QPen(ink, 1))
+        painter.setPen(QPen(foreground, 1))
         for day, point in points.items():
-            painter.setBrush(paper if day in self.curve.filled else ink)
+            painter.setBrush(background if day in self.curve.filled else foreground)
             painter.drawEllipse(point, 2.8, 2.8)
 
     def _draw_legend(self, painter: QPainter, line: int) -> None:
-        paper, ink, tints = self.colours()
+        background, foreground, band_colours = self.colours()
         own = (
             tr("Parcel: observed (dots), filled (circles)")
             if self.curve.filled
@@ -152,22 +155,22 @@ class Chart(QLabel):
         )
         top, left = self._area.bottom() + 1.6 * line, line / 2
         captions = [own, *(band.caption for band in self.bands)]
-        for caption, tint in zip(captions, [ink, *tints], strict=False):
+        for caption, colour in zip(captions, [foreground, *band_colours], strict=False):
             key = QRectF(left, top + line / 6, 1.5 * line, line * 2 / 3)
-            painter.setPen(QPen(tint, 1.5))
+            painter.setPen(QPen(colour, 1.5))
             painter.drawLine(
                 QPointF(left, key.center().y()), QPointF(key.right(), key.center().y())
             )
-            if tint is ink:
-                painter.setBrush(ink)
+            if colour is foreground:
+                painter.setBrush(foreground)
                 painter.drawEllipse(key.center(), 2.4, 2.4)
             else:
-                painter.fillRect(key, _faded(tint, 0.24))
+                painter.fillRect(key, _faded(colour, 0.24))
             box = QRectF(key.right() + left, top, self.width() - key.right() - left, line)
             shown = self.fontMetrics().elidedText(
                 caption, Qt.TextElideMode.ElideMiddle, int(box.width())
             )
-            painter.setPen(ink)
+            painter.setPen(foreground)
             painter.drawText(box, _MIDDLE, shown)
             top += line + 2
 
@@ -181,5 +184,5 @@ def _date(day: int) -> QDate:
 
 
 def _locale() -> QLocale:
-    """That of QGIS's language, for the names of months."""
+    """The locale of QGIS's language, which is used for the names of months."""
     return QLocale(QgsApplication.locale())

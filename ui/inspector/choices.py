@@ -1,4 +1,4 @@
-"""The likeliest crops and the declared one, each a click away from being the parcel's crop."""
+"""Buttons that set a parcel's crop to one of the two likeliest crops, or to the declared one."""
 
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QMenu, QProgressBar, QPushButton, QWidget
@@ -6,41 +6,43 @@ from qgis.PyQt.QtWidgets import QGridLayout, QMenu, QProgressBar, QPushButton, Q
 from ...core.terms.crops import CROPS, Label
 from ...i18n import tr
 from ..labels import plain_label
-from .cropmap import USER, CropMap, Parcel
+from .cropmap import USER_FIELD, CropMap, Parcel
 from .wording import crop_name, percent
 
 
 class Row:
-    """One crop on offer."""
+    """A crop's name, its probability, and a button to choose it."""
 
     def __init__(self) -> None:
         self.crop: Label | None = None
-        self.name, self.bar, self.share = plain_label(), QProgressBar(), plain_label()
+        self.name, self.bar, self.probability = plain_label(), QProgressBar(), plain_label()
         self.button = QPushButton()
-        self.share.setWordWrap(False)
+        self.probability.setWordWrap(False)
         self.bar.setTextVisible(False)
         self.bar.setFixedSize(3 * self.bar.fontMetrics().height(), 10)
-        self.widgets = (self.name, self.bar, self.share, self.button)
+        self.widgets = (self.name, self.bar, self.probability, self.button)
 
-    def offer(self, crop: Label | None, name: str, share: float | None, action: str) -> None:
-        """Without an action, the crop is only shown."""
+    def show_crop(
+        self, crop: Label | None, name: str, probability: float | None, action: str
+    ) -> None:
+        """Show a crop. `action` is the button's text; if it is empty, the button is hidden."""
         self.crop = crop
         self.name.setText(name)
         self.button.setText(action)
-        self.bar.setValue(round(100 * (share or 0)))
-        self.share.setText("" if share is None else percent(share))
-        shown = (True, share is not None, True, bool(action))
+        self.bar.setValue(round(100 * (probability or 0)))
+        self.probability.setText("" if probability is None else percent(probability))
+        shown = (True, probability is not None, True, bool(action))
         for widget, visible in zip(self.widgets, shown, strict=True):
             widget.setVisible(visible and crop is not None)
 
 
 class Choices(QWidget):
-    chosen = pyqtSignal(object)  # a crop, or None to withdraw the decision
+    chosen = pyqtSignal(object)  # It carries a crop, or None to clear the user's choice.
 
     def __init__(self) -> None:
         super().__init__()
         self.rows = [Row(), Row(), Row()]
-        # A menu, since a list would choose a crop as the wheel or an arrow key passed over it.
+        # A combo box would set the crop whenever the mouse wheel or an arrow key moved over it.
         self.crops, self.other = QMenu(self), QPushButton(tr("Choose another crop"))
         self.crops.setStyleSheet("QMenu { menu-scrollable: 1 }")
         self.other.setMenu(self.crops)
@@ -69,25 +71,25 @@ class Choices(QWidget):
     def show_parcel(self, crop_map: CropMap, parcel: Parcel) -> None:
         declared = parcel[crop_map.declared_field]
 
-        def offer(row: Row, crop: Label | None, share: float | None, action: str) -> None:
+        def show_crop(row: Row, crop: Label | None, probability: float | None, action: str) -> None:
             marked = tr("{crop} (declared)") if str(crop) == str(declared) else "{crop}"
             name = "" if crop is None else marked.format(crop=crop_name(crop))
-            row.offer(crop, name, share, action)
+            row.show_crop(crop, name, probability, action)
 
         first, second = parcel["crop"], parcel["crop_2"]
-        offer(self.rows[0], first, parcel["confidence"], tr("Confirm"))
-        offer(self.rows[1], second, parcel["conf_2"], tr("Choose"))
+        show_crop(self.rows[0], first, parcel["confidence"], tr("Confirm"))
+        show_crop(self.rows[1], second, parcel["conf_2"], tr("Choose"))
         if declared is None or str(declared) in (str(first), str(second)):
-            offer(self.rows[2], None, None, "")
+            show_crop(self.rows[2], None, None, "")
         else:
             checked = crop_map.is_checked and crop_map.declared_field == "declared"
-            # A register's raw code in crop_user would be a second name for one of the classes.
+            # A register's raw code cannot be chosen: it would give a crop two names in crop_user.
             known = checked or declared in (*crop_map.classes, *CROPS)
-            fits = known and crop_map.stored(declared) is not None
-            share = 1 - parcel["doubt"] if checked and parcel["doubt"] is not None else None
-            offer(self.rows[2], declared, share, tr("Choose") if fits else "")
+            can_choose = known and crop_map.as_field_value(declared) is not None
+            probability = 1 - parcel["doubt"] if checked and parcel["doubt"] is not None else None
+            show_crop(self.rows[2], declared, probability, tr("Choose") if can_choose else "")
 
-        decided = parcel[USER]
+        decided = parcel[USER_FIELD]
         self.decision.setText(
             "" if decided is None else tr("Set by you: {crop}").format(crop=crop_name(decided))
         )

@@ -24,11 +24,11 @@ from ...core.jobs.options import Layer
 from ...core.terms.crops import CLASSES, CROPS, Label
 from ...core.terms.expressions import literal
 from ...i18n import tr
-from ...processing.sources import stored_in
+from ...processing.sources import layer_file
 
-USER = "crop_user"
-_NEEDED = ("parcel_id", "crop", "confidence", "status", USER)
-_SERIES, _DECLARED = "parcelcrop/series", "parcelcrop/declared"  # the user's choices
+USER_FIELD = "crop_user"
+_REQUIRED_FIELDS = ("parcel_id", "crop", "confidence", "status", USER_FIELD)
+_SERIES, _DECLARED = "parcelcrop/series", "parcelcrop/declared"  # These are layer properties.
 _REGISTER_FIELDS = ("code_cultu", "EC_hcat_n", "crop_in")
 
 
@@ -36,7 +36,7 @@ def is_crop_map(layer: QgsMapLayer | None) -> bool:
     return (
         isinstance(layer, QgsVectorLayer)
         and layer.isValid()
-        and all(layer.fields().lookupField(name) >= 0 for name in _NEEDED)
+        and all(layer.fields().lookupField(name) >= 0 for name in _REQUIRED_FIELDS)
     )
 
 
@@ -45,14 +45,14 @@ class Parcel:
     feature: QgsFeature
 
     def __getitem__(self, field: str) -> Any:
-        """None for NULL, for blank text and for a field that the map lacks."""
+        """A field's value, or None if it is NULL or blank, or the map has no such field."""
         index = self.feature.fields().lookupField(field)
         value = self.feature.attribute(index) if index >= 0 else None
-        return value if is_given(value) else None
+        return value if has_value(value) else None
 
 
 class CropMap:
-    """Call `read_record` before use, and again when the layer was reloaded."""
+    """A crop map layer. Call `read_record` before use, and again after the layer is reloaded."""
 
     def __init__(self, layer: QgsVectorLayer) -> None:
         self.layer = layer
@@ -63,10 +63,10 @@ class CropMap:
 
     def read_record(self) -> None:
         """Read what the engine stored with the layer."""
-        file = stored_in(self.layer)
+        file = layer_file(self.layer)
         self._file = records.with_name(file) if file else None
         self._recorded = records.metadata(self._file, patience=0.2) if self._file else {}
-        self.classes = json.loads(self._record("CLASSES") or "[]") or self._in_use()
+        self.classes = json.loads(self._record("CLASSES") or "[]") or self._classes_in_use()
 
     @property
     def is_checked(self) -> bool:
@@ -89,13 +89,13 @@ class CropMap:
 
     @property
     def id_field(self) -> str:
-        """The input field that `parcel_id` came from, which a series may go by instead."""
+        """The field that `parcel_id` was copied from. A series table may use that name for it."""
         return self._record("ID_FIELD")
 
     def _record(self, key: str) -> str:
         return self._recorded.get(f"PARCELCROP_{key}", "")
 
-    def _in_use(self) -> list[Label]:
+    def _classes_in_use(self) -> list[Label]:
         values = self.layer.uniqueValues(self.layer.fields().lookupField("crop"))
         crops = sorted(value for value in values if not QgsVariantUtils.isNull(value))
         return list(CLASSES) if set(crops) <= set(CLASSES) else crops
@@ -105,7 +105,7 @@ class CropMap:
 
     @property
     def series(self) -> Layer | None:
-        """The user's choice, else where the engine said, else the table stored with the map."""
+        """The map's series table: the user's choice, the recorded path, or a table in its file."""
         if chosen := self.layer.customProperty(_SERIES):
             return records.as_series(Layer.parse(chosen))
         return records.series_behind(self._file, self._recorded) if self._file else None
@@ -115,7 +115,7 @@ class CropMap:
 
     @property
     def declared_field(self) -> str:
-        """The user's choice, else the field most likely to be in the model's terms; may be ""."""
+        """The field of declared crops: the user's choice, or our best guess, or "" for none."""
         chosen = self.layer.customProperty(_DECLARED, None)
         if chosen == "" or (chosen and self.has(chosen)):
             return str(chosen)
@@ -141,14 +141,14 @@ class CropMap:
         else:
             kind, worst, other, score, sign = "status", "unfamiliar", "uncertain", "confidence", 1
         request = QgsFeatureRequest().setFilterExpression(f""""{kind}" IN ('{worst}', '{other}')""")
-        places = [self.layer.fields().lookupField(name) for name in (kind, score, USER)]
-        request.setFlags(Qgis.FeatureRequestFlag.NoGeometry).setSubsetOfAttributes(places)
-        rows = [(*map(f.attribute, places), f.id()) for f in self.layer.getFeatures(request)]
+        indices = [self.layer.fields().lookupField(name) for name in (kind, score, USER_FIELD)]
+        request.setFlags(Qgis.FeatureRequestFlag.NoGeometry).setSubsetOfAttributes(indices)
+        rows = [(*map(f.attribute, indices), f.id()) for f in self.layer.getFeatures(request)]
         rows.sort(key=lambda row: (row[0] != worst, sign * (row[1] or 0), row[3]))
-        return [row[3] for row in rows], {fid for _, _, crop, fid in rows if is_given(crop)}
+        return [row[3] for row in rows], {fid for _, _, crop, fid in rows if has_value(crop)}
 
     def lies_at(self, parcel: Parcel, longitude: float, latitude: float) -> bool:
-        """Whether a position can be the parcel's, allowing for an outline that was redrawn."""
+        """Whether a position is at this parcel, with a margin in case its outline was redrawn."""
         if parcel.feature.geometry().isEmpty() or not self.layer.crs().isValid():
             return True
         lon_lat = QgsCoordinateReferenceSystem("EPSG:4326")
@@ -159,10 +159,10 @@ class CropMap:
             return False
         return bool(parcel.feature.geometry().boundingBox().scaled(1.2).contains(point))
 
-    def stored(self, crop: Label) -> Label | None:
-        """A crop in the type of `crop_user`; None if that field cannot hold it."""
+    def as_field_value(self, crop: Label) -> Label | None:
+        """Convert a crop to the type of `crop_user`. Return None if that field cannot hold it."""
         try:
-            return self.layer.fields().field(USER).convertCompatible(crop)
+            return self.layer.fields().field(USER_FIELD).convertCompatible(crop)
         except ValueError:
             return None
 
@@ -171,8 +171,8 @@ class CropMap:
         self._began_editing |= not self.layer.isEditable()
         if self.layer.isEditable() or self.layer.startEditing():
             self.layer.beginEditCommand(tr("Crop of parcel {id}").format(id=parcel["parcel_id"]))
-            index = self.layer.fields().lookupField(USER)
-            value = None if crop is None else self.stored(crop)
+            index = self.layer.fields().lookupField(USER_FIELD)
+            value = None if crop is None else self.as_field_value(crop)
             if self.layer.changeAttributeValue(parcel.feature.id(), index, value):
                 self.layer.endEditCommand()
                 self.layer.triggerRepaint()
@@ -191,5 +191,5 @@ class CropMap:
             raise ParcelCropError(" ".join(self.layer.commitErrors()))
 
 
-def is_given(value: Any) -> bool:
+def has_value(value: Any) -> bool:
     return not QgsVariantUtils.isNull(value) and bool(str(value).strip())

@@ -5,13 +5,13 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-FEWEST = 3  # parcels that make a range
-_SHARES = (0.1, 0.5, 0.9)
+MIN_PARCELS = 3  # A range is drawn only from at least this many parcels.
+_QUANTILES = (0.1, 0.5, 0.9)
 
 
 @dataclass
 class Curve:
-    """Values on rising days, as `date.toordinal` counts them. `filled` holds the estimated days."""
+    """A time series. `days` are sorted `date.toordinal` numbers, and `filled` the imputed ones."""
 
     days: list[int] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
@@ -22,7 +22,7 @@ class Curve:
         return Curve([self.days[n] for n in kept], [self.values[n] for n in kept])
 
     def at(self, day: int) -> float | None:
-        """On the straight line between two values; None before the first and after the last."""
+        """Interpolate linearly. Return None before the first day and after the last."""
         after = bisect_left(self.days, day)
         if after == len(self.days) or day < self.days[0]:
             return None
@@ -34,7 +34,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Range:
-    """On each day, the median of the parcels and the limits that hold eight in ten of them."""
+    """The 10th percentile, median and 90th percentile of several parcels on each day."""
 
     days: Sequence[int] = ()
     low: Sequence[float] = ()
@@ -43,13 +43,13 @@ class Range:
 
     @classmethod
     def of(cls, curves: Sequence[Curve]) -> "Range":
-        """From observations alone, over the days that at least half of the parcels span."""
+        """Compute it from observed values, on the days that at least half of the curves cover."""
         seen = [curve for curve in map(Curve.observed, curves) if curve.days]
         rows = []
         for day in sorted({day for curve in seen for day in curve.days}):
             values = sorted(value for curve in seen if (value := curve.at(day)) is not None)
-            if len(values) >= max(FEWEST, len(seen) / 2):
-                rows.append((day, *(_quantile(values, share) for share in _SHARES)))
+            if len(values) >= max(MIN_PARCELS, len(seen) / 2):
+                rows.append((day, *(_quantile(values, share) for share in _QUANTILES)))
         return cls(*zip(*rows, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""The dock itself: which map and which parcel it shows, and what its buttons do."""
+"""The inspector's dock. It tracks the current map and parcel, and handles the buttons."""
 
 import html
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import Qt, QTimer
 from ...core.errors import ParcelCropError
 from ...core.terms.crops import Label
 from ...i18n import tr
-from .cropmap import USER, CropMap, Parcel, is_crop_map, is_given
+from .cropmap import USER_FIELD, CropMap, Parcel, has_value, is_crop_map
 from .neighbours import Neighbours
 from .panel import Panel
 from .pointer import Pointer
@@ -32,16 +32,20 @@ class Inspector(QgsDockWidget):
         self.review = Review()
         self._neighbours: Neighbours | None = None
         self._connected: list[tuple[Any, Any]] = []
-        self._stepping = False  # the parcel was reached by Next, so a decision leads to the next
-        # Layers signal once for each changed value, and while they are half way through a change.
-        self._redraw, self._reload = self._later(self._show_again), self._later(self._read_map)
+        # After the user presses Next or Previous, each decision moves on to the next parcel.
+        self._stepping = False
+        # A layer emits a signal for each value, in the middle of a change. Timers wait for its end.
+        self._redraw, self._reload = (
+            self._deferred(self._show_again),
+            self._deferred(self._read_map),
+        )
         self._undone: int | None = None
-        self._revisit = self._later(lambda: self._step(self._undone))
+        self._revisit = self._deferred(lambda: self._step(self._undone))
 
         panel = self.panel
         self.pointer.setButton(panel.pick)
         self.pointer.clicked.connect(self._pick)
-        panel.pick.clicked.connect(self._take_pointer)
+        panel.pick.clicked.connect(self._activate_pointer)
         panel.next.clicked.connect(lambda: self._step(self.review.next()))
         panel.previous.clicked.connect(lambda: self._step(self.review.previous()))
         panel.choices.chosen.connect(self._decide)
@@ -49,56 +53,56 @@ class Inspector(QgsDockWidget):
         panel.save.clicked.connect(self._save)
         panel.series.fileChanged.connect(self._choose_series)
         panel.declared.activated.connect(self._choose_declared)
-        iface.currentLayerChanged.connect(self._follow)
+        iface.currentLayerChanged.connect(self._follow_active_layer)
         self.openedStateChanged.connect(self._open_or_close)
         self._show(None)
-        # As a tab, since a second dock on that side would leave the chart no height.
+        # The dock is added as a tab. Stacked under another dock, its chart would be too small.
         iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self, [], True)
 
     def open(self) -> None:
         self.setUserVisible(True)
         self._open_or_close(True)
-        self._take_pointer()
+        self._activate_pointer()
 
     def remove(self) -> None:
-        self.iface.currentLayerChanged.disconnect(self._follow)
+        self.iface.currentLayerChanged.disconnect(self._follow_active_layer)
         self._open_or_close(False)
         self.pointer.remove()
         self.iface.removeDockWidget(self)
         self.deleteLater()
 
-    def _later(self, do: Any) -> QTimer:
+    def _deferred(self, callback: Any) -> QTimer:
         timer = QTimer(self, singleShot=True, interval=0)
-        timer.timeout.connect(do)
+        timer.timeout.connect(callback)
         return timer
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _showing_errors(self) -> Iterator[None]:
         try:
             yield
         except ParcelCropError as error:
             self.iface.messageBar().pushWarning("ParcelCrop", html.escape(str(error)))
 
-    def _take_pointer(self) -> None:
+    def _activate_pointer(self) -> None:
         self.iface.mapCanvas().setMapTool(self.pointer)
         self.panel.pick.setChecked(True)
 
     def _open_or_close(self, is_open: bool) -> None:
         if not is_open:
-            if self.pointer.isActive():  # QGIS 3.40 can crash on a canvas that has no tool
+            if self.pointer.isActive():  # QGIS 3.40 can crash on a canvas that has no tool.
                 self.iface.actionPan().trigger()
-            self._use(None)
+            self._set_layer(None)
         elif not self.map:
             layers = [self.iface.activeLayer(), *self.iface.mapCanvas().layers()]
-            self._use(next(filter(is_crop_map, layers), None))
+            self._set_layer(next(filter(is_crop_map, layers), None))
 
-    def _follow(self, layer: QgsMapLayer | None) -> None:
+    def _follow_active_layer(self, layer: QgsMapLayer | None) -> None:
         if (
             not self.isHidden()
             and is_crop_map(layer)
             and not (self.map and self.map.layer is layer)
         ):
-            self._use(layer)
+            self._set_layer(layer)
 
     def _signals(self, layer: Any) -> list[tuple[Any, Any]]:
         reloads = (
@@ -111,15 +115,15 @@ class Inspector(QgsDockWidget):
             *((signal, self._reload.start) for signal in reloads),
             (layer.layerModified, self._redraw.start),
             (layer.nameChanged, self._redraw.start),
-            (layer.attributeValueChanged, self._note_change),
+            (layer.attributeValueChanged, self._on_value_changed),
             (layer.selectionChanged, self._show_selected),
-            (layer.willBeDeleted, self._drop),
+            (layer.willBeDeleted, self._forget_layer),
         ]
 
-    def _drop(self) -> None:
-        self._use(None)
+    def _forget_layer(self) -> None:
+        self._set_layer(None)
 
-    def _use(self, layer: QgsMapLayer | None) -> None:
+    def _set_layer(self, layer: QgsMapLayer | None) -> None:
         while self._connected:
             signal, slot = self._connected.pop()
             signal.disconnect(slot)
@@ -132,12 +136,12 @@ class Inspector(QgsDockWidget):
         self._read_map()
 
     def _read_map(self) -> None:
-        """Keep to the same parcel, though a new run may have given it another feature id."""
+        """Read the map again and show the same parcel, even if its feature id has changed."""
         fid = None
         if self.map and not is_crop_map(self.map.layer):
-            self._use(None)
+            self._set_layer(None)
         elif self.map:
-            with self._reporting():
+            with self._showing_errors():
                 self.map.read_record()
                 self.panel.show_map(self.map)
             self.review, self._neighbours = Review(*self.map.doubtful()), Neighbours(self.map)
@@ -160,7 +164,7 @@ class Inspector(QgsDockWidget):
         self._show(self.parcel.feature.id() if self.parcel else None)
 
     def _pick(self, point: QgsPointXY) -> None:
-        self.setUserVisible(True)  # a report may have put its own tab in front
+        self.setUserVisible(True)  # A report may have put its own tab in front.
         self._open_or_close(True)
         if self.map:
             self._stepping = False
@@ -180,25 +184,25 @@ class Inspector(QgsDockWidget):
     def _decide(self, crop: Label | None) -> None:
         if not (self.map and self.parcel):
             return
-        with self._reporting():
+        with self._showing_errors():
             self.map.decide(self.parcel, crop)
-            self.iface.setActiveLayer(self.map.layer)  # Edit > Undo acts on the active layer
+            self.iface.setActiveLayer(self.map.layer)  # Edit > Undo acts on the active layer.
             if self._stepping and crop is not None and self.review.left:
                 self._step(self.review.next())
                 return
         self._show_again()
 
-    def _note_change(self, fid: int, index: int, value: Any) -> None:
-        """Also called by undo and redo, after which a review goes back to that parcel."""
-        if self.map and index == self.map.layer.fields().lookupField(USER):
-            self.review.record(fid, is_given(value))
+    def _on_value_changed(self, fid: int, index: int, value: Any) -> None:
+        """Record a changed decision. After an undo or redo, the review returns to that parcel."""
+        if self.map and index == self.map.layer.fields().lookupField(USER_FIELD):
+            self.review.record(fid, has_value(value))
             if self._stepping and not self.map.layer.isEditCommandActive():
                 self._undone = fid
                 self._revisit.start()
         self._redraw.start()
 
     def _save(self) -> None:
-        with self._reporting():
+        with self._showing_errors():
             if self.map:
                 self.map.save()
 

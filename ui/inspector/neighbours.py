@@ -1,4 +1,4 @@
-"""The parcels near one parcel that show what a crop looks like there."""
+"""Finds nearby parcels of a crop, to compare a parcel with."""
 
 from typing import Any
 
@@ -13,59 +13,62 @@ from qgis.core import (
 
 from ...core.terms.crops import Label
 from ...core.terms.expressions import field, literal
-from .cropmap import USER, CropMap, Parcel
+from .cropmap import USER_FIELD, CropMap, Parcel
 
-ENOUGH = 30
-_FEW = 5  # reliable parcels; with fewer, the uncertain ones count too
-_MOST_READ = 300
-_METRES = (500, 1000, 2000, 4000, 8000, 16_000, 32_000)  # half the side of each square searched
+MAX_NEIGHBOURS = 30
+_MIN_RELIABLE = 5  # With fewer reliable neighbours, uncertain ones are used too.
+_MAX_FEATURES_READ = 300
+# The search widens through squares that reach this far from the parcel.
+_SEARCH_METRES = (500, 1000, 2000, 4000, 8000, 16_000, 32_000)
 
 
 class Neighbours:
-    """Each method gives parcel ids, nearest first, never with the parcel's own."""
+    """Each method returns parcel ids, nearest first, and leaves out the parcel itself."""
 
     def __init__(self, crop_map: CropMap) -> None:
         self._map, self._layer = crop_map, crop_map.layer
-        if self._layer.subsetString():  # a filter on the red parcels hides the honest ones
+        if self._layer.subsetString():  # The user's filter could hide the neighbours.
             self._layer = self._layer.clone()
             self._layer.setSubsetString("")
 
-    def classified(self, parcel: Parcel, crop: Label) -> tuple[list[Any], bool]:
-        """Those that the map gives this crop, and whether they are all reliable."""
+    def classified_as(self, parcel: Parcel, crop: Label) -> tuple[list[Any], bool]:
+        """The neighbours classified as this crop, and whether they are all reliable."""
         given = f'"crop" = {literal(crop)} AND "status" '
         ids = self._nearest(parcel, crop, given + "= 'ok'")
-        if len(ids) >= _FEW:
+        if len(ids) >= _MIN_RELIABLE:
             return ids, True
         more = self._nearest(parcel, crop, given + "IN ('ok', 'uncertain')")
         return more, len(more) == len(ids)
 
-    def declaring(self, parcel: Parcel, crop: Label) -> list[Any]:
-        """Those with this declaration, unless the check found it wrong."""
-        honest = """ AND "verdict" <> 'red'""" if self._map.is_checked else ""
+    def declared_as(self, parcel: Parcel, crop: Label) -> list[Any]:
+        """The neighbours declared as this crop, except those that the check flagged red."""
+        not_flagged = """ AND "verdict" <> 'red'""" if self._map.is_checked else ""
         same = f"{field(self._map.declared_field)} = {literal(crop)}"
-        return self._nearest(parcel, crop, same + honest)
+        return self._nearest(parcel, crop, same + not_flagged)
 
     def _nearest(self, parcel: Parcel, crop: Label, condition: str) -> list[Any]:
-        """The user's decision on a parcel overrules `condition`."""
+        """The nearest parcels that meet `condition`. A crop set by the user overrides it."""
         if parcel.feature.geometry().isEmpty():
             return []
-        condition = f'{condition} AND "{USER}" IS NULL'
-        if (stored := self._map.stored(crop)) is not None:
-            condition = f'({condition}) OR "{USER}" = {literal(stored)}'
+        condition = f'{condition} AND "{USER_FIELD}" IS NULL'
+        if (stored := self._map.as_field_value(crop)) is not None:
+            condition = f'({condition}) OR "{USER_FIELD}" = {literal(stored)}'
         centre = parcel.feature.geometry().boundingBox().center()
         scale = QgsUnitTypes.fromUnitToUnitFactor(
             Qgis.DistanceUnit.Meters, self._layer.crs().mapUnits()
         )
-        squares = [_square(centre, metres * scale) for metres in _METRES]
-        # All of a rare crop is read in one pass, which beats searching ever wider for it.
+        squares = [_square(centre, metres * scale) for metres in _SEARCH_METRES]
+        # For a rare crop, one read of the whole layer is faster than a widening search.
         found = _read(self._layer, condition, QgsRectangle())
-        if len(found) == _MOST_READ:
+        if len(found) == _MAX_FEATURES_READ:
             for square in squares:
-                if len(found := _read(self._layer, condition, square)) > ENOUGH:
+                if len(found := _read(self._layer, condition, square)) > MAX_NEIGHBOURS:
                     break
         found.sort(key=lambda row: centre.sqrDist(row[1]))
         own = parcel["parcel_id"]
-        return [key for key, place in found if key != own and squares[-1].contains(place)][:ENOUGH]
+        return [key for key, place in found if key != own and squares[-1].contains(place)][
+            :MAX_NEIGHBOURS
+        ]
 
 
 def _square(centre: QgsPointXY, half: float) -> QgsRectangle:
@@ -77,5 +80,5 @@ def _read(
 ) -> list[tuple[Any, QgsPointXY]]:
     index = layer.fields().lookupField("parcel_id")
     request = QgsFeatureRequest().setFilterExpression(condition).setFilterRect(within)
-    request.setSubsetOfAttributes([index]).setLimit(_MOST_READ)
+    request.setSubsetOfAttributes([index]).setLimit(_MAX_FEATURES_READ)
     return [(f[index], f.geometry().boundingBox().center()) for f in layer.getFeatures(request)]

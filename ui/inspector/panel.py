@@ -26,7 +26,7 @@ from .season import SeasonView
 
 
 class Panel(QScrollArea):
-    """The buttons that are pressed again and again come first, so that they never move."""
+    """The most used buttons are at the top, where they stay in place from parcel to parcel."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -103,7 +103,7 @@ class Panel(QScrollArea):
         self.title.setText(tr("Parcel {id}").format(id=parcel["parcel_id"]))
         self.status.setText(term.english)
         self.status.setStyleSheet(
-            f"background: {term.colour}; color: {_ink_on(term.colour)}; "
+            f"background: {term.colour}; color: {_text_colour(term.colour)}; "
             "border-radius: 3px; padding: 2px 6px"
         )
         self.reason.setText(wording.reason(parcel, crop_map))
@@ -117,6 +117,7 @@ def _row(*widgets: QWidget, stretched: QWidget) -> QHBoxLayout:
     return row
 
 
-def _ink_on(colour: str) -> str:
+def _text_colour(colour: str) -> str:
+    """Black or white, whichever has more contrast with this background."""
     red, green, blue, _ = QColor(colour).getRgbF()
     return "black" if 0.21 * red**2.2 + 0.72 * green**2.2 + 0.07 * blue**2.2 > 0.18 else "white"

@@ -14,11 +14,11 @@ from qgis.gui import QgsMapCanvas, QgsMapTool, QgsRubberBand
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
-_SURROUNDINGS = 7  # the view that a parcel is shown in, in parcels across
+_ZOOM_OUT_FACTOR = 7  # After zooming to a parcel, the view is this many times its size.
 
 
 class Pointer(QgsMapTool):
-    """It outlines a parcel without selecting it, since Processing would act on a selection."""
+    """A map tool that outlines a parcel. It does not select it, as Processing uses selections."""
 
     clicked = pyqtSignal(QgsPointXY)
 
@@ -36,7 +36,7 @@ class Pointer(QgsMapTool):
             self.clicked.emit(event.mapPoint())
 
     def feature_at(self, layer: QgsVectorLayer, point: QgsPointXY) -> int | None:
-        """The parcel under a point of the canvas or just beside it; the smallest of several."""
+        """The feature id of the parcel nearest to a click. Among equals, the smallest wins."""
         place = QgsGeometry.fromPointXY(point)
         reach = place.boundingBox().buffered(self.searchRadiusMU(self.canvas()))
         try:
@@ -57,7 +57,7 @@ class Pointer(QgsMapTool):
             self.outline.setToGeometry(shape, layer)
 
     def go_to(self, layer: QgsVectorLayer, shape: QgsGeometry) -> None:
-        """Centre the view on a parcel, at the user's scale unless that would hide it."""
+        """Centre the view on a parcel. Zoom only if it would be too small or too large to see."""
         if shape.isEmpty():
             return
         canvas = self.canvas()
@@ -68,7 +68,7 @@ class Pointer(QgsMapTool):
         if 0.04 < max(box.width() / view.width(), box.height() / view.height()) < 0.9:
             canvas.setCenter(box.center())
         else:
-            canvas.setExtent(box.scaled(_SURROUNDINGS))
+            canvas.setExtent(box.scaled(_ZOOM_OUT_FACTOR))
         canvas.refresh()
 
     def remove(self) -> None:

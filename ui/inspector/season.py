@@ -13,12 +13,12 @@ from ..background import Run
 from ..labels import plain_label
 from .chart import Band, Chart
 from .cropmap import CropMap, Parcel
-from .curves import FEWEST, Curve, Range
+from .curves import MIN_PARCELS, Curve, Range
 from .neighbours import Neighbours
-from .series import ForeignSeries, SeriesTable
+from .series import SeriesTable, UnsupportedFormat
 from .wording import crop_name, evidence
 
-_RIVAL = 0.05  # probability from which the second choice is worth drawing
+_MIN_SECOND_PROBABILITY = 0.05  # A less likely second choice is not drawn.
 
 
 class SeasonView(QWidget):
@@ -58,9 +58,9 @@ class SeasonView(QWidget):
                 self._draw_curves(*self._shown)
         except ParcelCropError as error:
             problem = error
-        self._say(str(problem or ""), isinstance(problem, ForeignSeries))
+        self._show_message(str(problem or ""), isinstance(problem, UnsupportedFormat))
 
-    def _say(self, message: str, offer_copy: bool = False) -> None:
+    def _show_message(self, message: str, offer_copy: bool = False) -> None:
         self.message.setText(message)
         self.message.setVisible(bool(message))
         self.chart.setVisible(not message)
@@ -71,9 +71,9 @@ class SeasonView(QWidget):
     def _draw_curves(self, crop_map: CropMap, neighbours: Neighbours, parcel: Parcel) -> None:
         if not (source := crop_map.series):
             raise ParcelCropError(
-                tr("This map does not say where its series is. Choose it under Sources.")
+                tr("This map does not record its series table. Choose the table under Sources.")
             )
-        table = SeriesTable(self._copies.get(_version(crop_map), source), crop_map.period)
+        table = SeriesTable(self._copies.get(_series_key(crop_map), source), crop_map.period)
         position = table.position(parcel["parcel_id"])
         if position and not crop_map.lies_at(parcel, *position):
             raise ParcelCropError(
@@ -90,10 +90,10 @@ class SeasonView(QWidget):
             self.chart.show_curves(Curve(), [], "")
             return
         bands = []
-        for name, ids, reliable in _compared(crop_map, neighbours, parcel):
+        for name, ids, reliable in _crops_to_compare(crop_map, neighbours, parcel):
             curves = [curve for curve in table.curves(ids, variable) if curve.days]
             caption = tr("{name}: {count} nearby")
-            if len(curves) < FEWEST:
+            if len(curves) < MIN_PARCELS:
                 caption = tr("{name}: too few nearby")
             elif not reliable:
                 caption = tr("{name}: {count} nearby, some uncertain")
@@ -101,11 +101,11 @@ class SeasonView(QWidget):
         self.chart.show_curves(table.curves([parcel["parcel_id"]], variable)[0], bands, variable)
 
     def _start_copy(self) -> None:
-        """`impute` reads a table in any form, and writes it in ours."""
+        """Convert the series to the inspector's format with `impute`, which reads any format."""
         if not self._shown:
             return
         crop_map = self._shown[0]
-        version, target = _version(crop_map), QgsProcessingUtils.generateTempFilename("series.gpkg")
+        key, target = _series_key(crop_map), QgsProcessingUtils.generateTempFilename("series.gpkg")
         values: dict[str, Any] = {
             "SERIES": str(crop_map.series),
             "METHOD": "linear",
@@ -117,24 +117,24 @@ class SeasonView(QWidget):
         def end(succeeded: bool) -> None:
             self._run = None
             if succeeded:
-                self._copies[version] = Layer.parse(target)
+                self._copies[key] = Layer.parse(target)
                 self._draw()
             else:
-                self._say(run.error, offer_copy=True)
+                self._show_message(run.error, offer_copy=True)
 
         run.ended.connect(end)
-        self._say(tr("Copying the series…"))
+        self._show_message(tr("Copying the series…"))
         run.start()
 
 
-def _version(crop_map: CropMap) -> Any:
-    """What tells one state of a map's series from another."""
+def _series_key(crop_map: CropMap) -> Any:
+    """A key that changes when the map's series table changes."""
     source = crop_map.series
     exists = source and source.path.is_file()
     return source, crop_map.season, source and exists and source.path.stat().st_mtime_ns
 
 
-def _compared(
+def _crops_to_compare(
     crop_map: CropMap, neighbours: Neighbours, parcel: Parcel
 ) -> list[tuple[str, list[Any], bool]]:
     """The predicted crop, then the declared one or, if that is the same, the second choice.
@@ -142,10 +142,10 @@ def _compared(
     Each comes with the ids of its parcels nearby, and whether they are all reliable.
     """
     crop, second, declared = parcel["crop"], parcel["crop_2"], parcel[crop_map.declared_field]
-    found = [] if crop is None else [(crop_name(crop), *neighbours.classified(parcel, crop))]
+    found = [] if crop is None else [(crop_name(crop), *neighbours.classified_as(parcel, crop))]
     if declared is not None and str(declared) != str(crop):
         name = tr("{crop} (declared)").format(crop=crop_name(declared))
-        found.append((name, neighbours.declaring(parcel, declared), True))
-    elif second is not None and (parcel["conf_2"] or 0) >= _RIVAL:
-        found.append((crop_name(second), *neighbours.classified(parcel, second)))
+        found.append((name, neighbours.declared_as(parcel, declared), True))
+    elif second is not None and (parcel["conf_2"] or 0) >= _MIN_SECOND_PROBABILITY:
+        found.append((crop_name(second), *neighbours.classified_as(parcel, second)))
     return found

@@ -1,4 +1,4 @@
-"""The series table behind a map: a few parcels at a time, through its index."""
+"""Reads a few parcels at a time from a map's series table, using the table's index."""
 
 import datetime
 import re
@@ -15,14 +15,14 @@ from ...core.terms.expressions import field
 from ...i18n import tr
 from .curves import Curve
 
-_CENTRAL = re.compile(r"(?i)_(median|mean)$")
+_STATISTIC_SUFFIX = re.compile(r"(?i)_(median|mean)$")
 _NOT_DRAWN = re.compile(r"(?i)parcel_(id|lon|lat)|.*_(se|filled)")
-_BAND = re.compile(r"B(?=\d$)")
-_OURS = {"parcel_id", "date", "status"}
+_UNPADDED_BAND = re.compile(r"B(?=\d$)")
+_REQUIRED_COLUMNS = {"parcel_id", "date", "status"}
 
 
-class ForeignSeries(ParcelCropError):
-    """A table that only the engine can read rightly, and can copy into one that is ours."""
+class UnsupportedFormat(ParcelCropError):
+    """The inspector cannot read this table, but the engine can convert it."""
 
 
 class SeriesTable:
@@ -47,10 +47,10 @@ class SeriesTable:
             )
         self.path, self._period = source.path, period
         self._table = field(names[0]) if found else ""
-        about = _query(self.path, f"PRAGMA table_info({self._table})") if found else []
-        self._types = {name: kind for _, name, kind, *_ in about}
-        if not (self._types.keys() >= _OURS and self._types["date"] == "DATE"):
-            raise ForeignSeries(
+        columns = _query(self.path, f"PRAGMA table_info({self._table})") if found else []
+        self._types = {name: kind for _, name, kind, *_ in columns}
+        if not (self._types.keys() >= _REQUIRED_COLUMNS and self._types["date"] == "DATE"):
+            raise UnsupportedFormat(
                 tr(
                     "The inspector cannot read the series {name} as it is. The engine can make a "
                     "temporary copy that it reads."
@@ -63,7 +63,7 @@ class SeriesTable:
         found: dict[str, str] = {}
         for column in sorted(self._types, key=lambda name: name.lower().endswith("_mean")):
             if self._types[column] in ("FLOAT", "REAL") and not _NOT_DRAWN.fullmatch(column):
-                name = _BAND.sub("B0", _CENTRAL.sub("", column).upper())
+                name = _UNPADDED_BAND.sub("B0", _STATISTIC_SUFFIX.sub("", column).upper())
                 marks = f"{column}_filled"
                 value = field(column)
                 if marks in self._types:
@@ -75,7 +75,7 @@ class SeriesTable:
         return dict(sorted(found.items(), key=lambda item: item[0] != "NDVI"))
 
     def curves(self, ids: Sequence[Any], variable: str) -> list[Curve]:
-        """One for each id, empty for a parcel that has no value."""
+        """Return a curve for each id. It is empty if the parcel has no values."""
         filled = "filled" if "filled" in self._types else "0"
         found = {_key(parcel): Curve() for parcel in ids}
         rows = self._select(
@@ -107,12 +107,12 @@ class SeriesTable:
 
 
 def _key(parcel: Any) -> str:
-    """An id as text, so that 7, 7.0 and "7" meet."""
+    """Convert an id to text, so that 7, 7.0 and "7" are equal."""
     return str(int(parcel) if isinstance(parcel, float) and parcel.is_integer() else parcel)
 
 
 def _query(path: Path, text: str, *values: Any) -> list[Any]:
-    """Never waits long for a file that is being written, since the caller is the interface."""
+    """Run a query. The timeout is short, so that a locked file does not freeze QGIS."""
     try:
         with closing(sqlite3.connect(path, timeout=0.2)) as database:
             return database.execute(text, values).fetchall()
