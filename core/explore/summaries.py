@@ -10,6 +10,7 @@ from ..series.curves import Curves, Days, linear
 from ..series.grid import interpolation
 
 Dates = NDArray[np.datetime64]
+_DAY = np.timedelta64(1, "D")
 
 _COVERED = 0.75  # of the window, which a parcel's rows must span to have an integral
 
@@ -19,17 +20,17 @@ def period_starts(dates: Dates, period: str) -> Dates:
     if period == "date":
         return dates
     if period == "week":
-        return dates - (dates - np.datetime64("1970-01-05")).astype(int) % 7
+        return dates - (dates - np.datetime64("1970-01-05")) % (7 * _DAY)
     month = dates.astype("datetime64[M]").astype("datetime64[D]")
     length, most = {"dekad": (10, 2), "half-month": (15, 1), "month": (31, 0)}[period]
-    return month + length * np.minimum((dates - month).astype(int) // length, most)
+    return month + length * _DAY * np.minimum((dates - month).astype(int) // length, most)
 
 
 def periods(dates: Dates, period: str) -> tuple[list[str], NDArray[np.intp]]:
     """The names of the periods from the first date to the last, and each date's period."""
     place, distinct = pd.factorize(dates.view(np.int64), sort=True)
     distinct = distinct.view("datetime64[D]")
-    spanned = distinct if period == "date" else np.arange(distinct[0], distinct[-1] + 1)
+    spanned = distinct if period == "date" else np.arange(distinct[0], distinct[-1] + _DAY, _DAY)
     starts = np.unique(period_starts(spanned, period))
     names = [str(start).replace("-", "")[: 6 if period == "month" else 8] for start in starts]
     return names, np.searchsorted(starts, period_starts(distinct, period))[place]

@@ -102,7 +102,7 @@ def _day_first(texts: list[str], name: str) -> bool:
 
 def _date(text: str, day_first: bool, name: str) -> np.datetime64:
     if re.match(_NO_NUMBER, text):
-        return np.datetime64("NaT")
+        return np.datetime64("NaT", "D")
     try:
         if match := _YEAR_FIRST.fullmatch(text) or _YEAR_FIRST_SHORT.fullmatch(text):
             moment = pd.Timestamp(*map(int, match.groups()))
