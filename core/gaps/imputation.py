@@ -65,7 +65,7 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
     return replace(
         series,
         parcel=np.repeat(np.arange(len(kept), dtype=np.int32), kept.sum(axis=1)),
-        date=(origins[season, None] + days).reshape(-1)[rows],
+        date=(origins[season, None] + days.astype("timedelta64[D]")).reshape(-1)[rows],
         values={name: _packed(array, rows) for name, array in arrays.items()},
         pixels=None if pixels is None else pixels[rows],
         filled=~observed.reshape(-1)[rows],
@@ -77,7 +77,7 @@ def _wanted_days(series: Series, origins: np.ndarray, season: np.ndarray, step: 
     wanted = np.zeros((len(origins), LENGTH), bool)
     wanted[season.astype(np.int16).take(series.parcel), series.day] = True
     for days, origin in zip(wanted, origins, strict=True):
-        days |= np.isin(origin + np.arange(LENGTH), series.blank_dates)
+        days |= np.isin(origin + np.arange(LENGTH, dtype="timedelta64[D]"), series.blank_dates)
         if step and days.any():
             first, last = np.flatnonzero(days)[[0, -1]]
             days[:] = False
