@@ -108,8 +108,9 @@ class Installer:
 
         The Python in QGIS for macOS may refuse all code that QGIS's publisher has not signed.
         """
-        wanted = ["--no-deps", "--constraint", str(ENGINE.pins), _SMALL_COMPILED_PACKAGE]
-        self._pip(interpreter, target, wanted, ENGINE, Feedback())
+        pins = ENGINE.pins.read_text(encoding="utf-8").splitlines()
+        wanted = [pin for pin in pins if pin.startswith(f"{_SMALL_COMPILED_PACKAGE}==")]
+        self._pip(interpreter, target, ["--no-deps", *wanted], ENGINE, Feedback())
         self._test(interpreter, "compiled-wheel", target, diagnosis.explain_refused_wheel)
 
     def _test_onnxruntime(self, interpreter: Interpreter, target: Path) -> None:

@@ -294,7 +294,7 @@ def test_an_exported_map_asks_for_its_series_and_refuses_another(inspect, path, 
         QgsVectorLayer(str(path)), exported, project.transformContext(), options
     )
     panel = select(inspect(exported), 20)
-    assert "Choose it under Sources" in panel.season.message.text()
+    assert "Choose the table under Sources" in panel.season.message.text()
     panel.series.setFilePath(str(path))
     assert panel.season.chart.isVisible()
     assert panel.season.chart.curve == stored_curve(path, 20)
