@@ -41,9 +41,10 @@ KINDS = {
     "Scaled by 65535": (0, None, 6.5535),
 }
 ABLATIONS = {"All signs": {}} | {
-    f"Without {sign.name}": {sign: Sign.NOTHING} for sign in Sign if sign is not Sign.NOTHING
+    f"Without {sign.name}": {sign: Sign.INCONCLUSIVE}
+    for sign in Sign
+    if sign is not Sign.INCONCLUSIVE
 }
-ABLATIONS |= {"GREEN as LUSH": {Sign.GREEN: Sign.LUSH}, "LUSH as GREEN": {Sign.LUSH: Sign.GREEN}}
 
 Pixels = dict[str, np.ndarray]
 

@@ -3,9 +3,10 @@
 import hashlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import rasterio
 from rasterio.warp import transform_bounds
@@ -27,6 +28,8 @@ _L1C = (
     "it is Level-1C, with no atmospheric correction and no cloud mask: use Level-2A scenes, or "
     "set --allow-l1c"
 )
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,7 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
         key=lambda candidate: (candidate.scene.name, candidate.scene.finest.path), reverse=True
     )
     candidates.sort(key=_preference)
-    for warning, scenes in _group_by_message(
-        [(d.scene.name, d.warning) for d in candidates if d.warning]
-    ):
+    for warning, scenes in _grouped([(d.scene.name, d.warning) for d in candidates if d.warning]):
         feedback.warn(f"In {scenes}, {warning}.")
     skipped = finder.skipped + [
         Skipped(d.scene.name, d.problem, d.scene.date) for d in candidates if d.problem
@@ -109,37 +110,35 @@ def require_scenes(imagery: Imagery, found: Survey) -> None:
 
 
 def log_survey(found: Survey, feedback: Feedback) -> None:
-    """Log each way of reading once, with the scenes that it applies to."""
-    if scenes := found.scenes:
-        dates = {scene.date for scene in scenes}
-        feedback.info(f"Scenes: {len(scenes)} on {len(dates)} dates, {min(dates)} to {max(dates)}.")
-    for decision, which in _group_by_message(
-        [(s.name, f"Offset {s.offset} ({s.reason})") for s in scenes]
-    ):
-        feedback.info(f"{decision}: {which}.")
-    for doubt, which in _group_by_message(
-        [(scene.name, doubt) for scene, doubt in found.unsettled]
-    ):
+    """Log how the scenes will be read, and what is left out."""
+    if dates := {scene.date for scene in found.scenes}:
+        feedback.info(
+            f"Found {len(found.scenes)} scenes on {len(dates)} dates, from {min(dates)} to "
+            f"{max(dates)}."
+        )
+    for (offset, reason), which in _grouped((s.name, (s.offset, s.reason)) for s in found.scenes):
+        finding = f"Reflectance offset of {offset}" if offset else "No reflectance offset"
+        feedback.info(f"{finding} in {which}: {reason}.")
+    for doubt, which in _grouped((scene.name, doubt) for scene, doubt in found.unsettled):
         feedback.warn(f"{which} cannot be read yet: {doubt}.")
-    unmasked = [
-        (s.name, "clouds are found from the pixels, which misses some" if clouds.visible_bands(s)
-         else "the index is taken to be free of cloud already")
-        for s in scenes
-        if s.mask is None
-    ]  # fmt: skip
-    for consequence, which in _group_by_message(unmasked):
-        feedback.warn(f"No cloud mask came with {which}: {consequence}.")
-    for reason, which in _group_by_message(
-        [(posixpath.basename(s.name), s.reason) for s in found.skipped]
-    ):
+    unmasked = ((s.name, bool(clouds.visible_bands(s))) for s in found.scenes if s.mask is None)
+    for has_bands, which in _grouped(unmasked):
+        consequence = (
+            "Clouds are found from the pixels instead, which misses some."
+            if has_bands
+            else "The index is assumed to be free of cloud already."
+        )
+        feedback.warn(f"No cloud mask came with {which}. {consequence}")
+    for reason, which in _grouped((posixpath.basename(s.name), s.reason) for s in found.skipped):
         feedback.warn(f"Skipped {which}: {reason}.")
 
 
-def _group_by_message(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    grouped = defaultdict(list)
-    for name, reason in pairs:
-        grouped[reason].append(name)
-    return [(reason, listing(which, 4)) for reason, which in grouped.items()]
+def _grouped(pairs: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
+    """Each distinct finding with a short list of the names that it applies to."""
+    names_of = defaultdict(list)
+    for name, finding in pairs:
+        names_of[finding].append(name)
+    return [(finding, listing(which, 4)) for finding, which in names_of.items()]
 
 
 def _find_layers(imagery: Imagery, finder: LayerFinder) -> list[Layer]:

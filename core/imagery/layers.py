@@ -164,7 +164,7 @@ def _stack(product: Product, bands: list[Band]) -> Product:
     """Earth Engine writes B4 where ESA writes B04, and its usual collection has no offset."""
     if not any(re.search(r"(^|_)B[1-9]$", band.description) for band in bands):
         return replace(product, layout="band stack")
-    reason = "Earth Engine's harmonised collection has none"
+    reason = "Earth Engine's harmonised collection removes it"
     return replace(product, layout=EARTH_ENGINE, offset=0, reason=reason)
 
 

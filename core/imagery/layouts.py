@@ -203,7 +203,7 @@ def _theia(location: FileLocation) -> Product | None:
         certain=True,
         never_offset=True,
         nodata=-10_000,
-        reason="THEIA products have none",
+        reason="THEIA products never have one",
     )
 
 

@@ -1,10 +1,12 @@
 """Each scene's scale, offset and no-data value: from its metadata, or else from its pixels.
 
-Since baseline 04.00 ESA adds 1000 to every number, and some providers take it out again. Dark
-pixels well under 1000 prove that it is not in. Vegetation that is never that dark suggests that
-it is, but so does haze, and so like-named scenes are judged together.
+Since processing baseline 04.00, ESA adds 1000 to every number, and some providers remove it again.
+Pixels well under 1000 prove that a scene has no offset. Vegetation that is never that dark suggests
+that it has one, but haze looks the same. Scenes whose names follow one pattern are therefore judged
+together. benchmarks/offsets.py measures what each sign contributes.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -22,12 +24,12 @@ from .rasters import Band, OverviewReader, Reader, UnreadableRasterError
 from .scene import MaskKind, Scene
 from .sensors import SENTINEL_2
 
-DARK = 800  # with the offset in, this would be a reflectance of -0.02
-DARK_SHARE = 0.05
-STRAY_SHARE = 0.1  # of the scenes; so few are haze, not another way of storing
-FIRST_LOOK = 24  # scenes of a group that are sampled; the others only if these leave a doubt
-FIRST_LOOK_LARGE = 8
-SIDE = 512
+DARK = 800  # with the offset, this stored number would be a reflectance of -0.02
+MIN_DARK_SHARE = 0.05  # of the clear pixels, so that a few faulty ones prove nothing
+MAX_HAZY_SHARE = 0.1  # haze can make this share of the scenes look as if they had the offset
+# So many scenes of a group are sampled first. The others are read only if these leave a doubt.
+FIRST_SCENES, FIRST_LARGE_SCENES = 24, 8
+SAMPLE_SIDE = 512  # pixels; of a larger scene, only one window of this size is decoded
 _BROWSER_DIVISORS = {"uint8": 255, "uint16": 65_535}
 
 T = TypeVar("T")
@@ -35,38 +37,37 @@ T = TypeVar("T")
 
 @dataclass
 class Candidate:
-    """A scene on its way to being settled. With a `problem` it is left out."""
+    """A scene whose scale and offset are being worked out."""
 
     scene: Scene
     product: Product
-    problem: str = ""
-    doubt: str = ""  # a problem that only the user can settle, so that the run must stop
+    problem: str = ""  # why it is left out
+    doubt: str = ""  # a question that only the user can answer, so that the run must stop
     warning: str = ""
 
 
 class Sign(Enum):
     """What one scene's clear pixels say about the offset."""
 
-    PROOF = auto()  # it is not in
-    HINT = auto()  # with it in, most reflectances would be zero or less
-    LUSH = auto()  # SCL sees dense vegetation, none of it dark
-    GREEN = auto()  # SCL sees vegetation, none of it dark
-    GREENISH = auto()  # no mask; it would be vegetation with the offset taken out
-    NOTHING = auto()
-    UNSEEN = auto()  # no clear pixel
-    TOO_LARGE = auto()  # not reflectance times 10,000 at all
+    DARK_PIXELS = auto()  # there is none
+    BRIGHT_VEGETATION = auto()  # SCL shows vegetation, and none of it is dark
+    LIKELY_VEGETATION = auto()  # the same without a mask, which is weaker evidence
+    TOO_LARGE = auto()  # the numbers are not reflectance times 10,000 at all
+    NO_CLEAR_PIXEL = auto()
+    INCONCLUSIVE = auto()
 
 
-_VOTES = {Sign.LUSH: 3, Sign.GREEN: 3, Sign.GREENISH: 1}
-_VOTES_BEFORE, _VOTES_AFTER = 4, 3  # that an offset needs; before 2022 only reprocessing adds one
-_DARK_PIXELS = "dark pixels prove that none is in"
-_NO_DARK_PIXELS = "vegetation is never darker than 1000"
+Signs = list[Sign | None]  # None for a scene that was not sampled
+
+_VOTES = {Sign.BRIGHT_VEGETATION: 3, Sign.LIKELY_VEGETATION: 1}
+# The votes that an offset needs. Before 2022 it needs more, as only reprocessed scenes have one.
+_VOTES_BEFORE_2022, _VOTES_SINCE_2022 = 4, 3
 
 
 def settle(candidates: list[Candidate], imagery: Imagery) -> None:
     """Give every candidate's bands their scale, offset and no-data value, or give it a problem."""
-    _each(
-        lambda candidate: _scale(candidate, imagery),
+    _for_each(
+        lambda candidate: _set_scale(candidate, imagery),
         candidates,
         lambda candidate: not _all_unsigned(candidate),
     )
@@ -77,28 +78,29 @@ def settle(candidates: list[Candidate], imagery: Imagery) -> None:
         if candidate.problem:
             continue
         if imagery.offset != "auto" and not product.never_offset:
-            by_date = OFFSET if scene.date >= OFFSET_DATE else 0
-            offset = by_date if imagery.offset == "by-date" else int(imagery.offset)
+            offset = _offset_by_date(scene) if imagery.offset == "by-date" else int(imagery.offset)
             if product.certain and product.offset != offset:
                 candidate.warning = (
-                    f"--offset goes against the offset of {product.offset:g} ({product.reason})"
+                    f"--offset overrides the offset of {product.offset:g} ({product.reason})"
                 )
-            _shift(candidate, offset, "set by --offset")
+            _set_offset(candidate, offset, "set by --offset")
         elif product.certain:
-            _shift(candidate, product.offset or 0, product.reason, product.band_offsets)
+            _set_offset(candidate, product.offset or 0, product.reason, product.band_offsets)
         else:
             groups[product.layout, names.naming_pattern(scene.name), product.offset].append(
                 candidate
             )
     for group in groups.values():
-        _judge(sorted(group, key=lambda candidate: (candidate.scene.date, candidate.scene.name)))
+        _settle_group(
+            sorted(group, key=lambda candidate: (candidate.scene.date, candidate.scene.name))
+        )
 
 
 def _all_unsigned(candidate: Candidate) -> bool:
     return all(band.dtype.startswith("u") for band in candidate.scene.bands.values())
 
 
-def _each(
+def _for_each(
     work: Callable[[Candidate], T],
     candidates: Iterable[Candidate],
     reads: Callable[[Candidate], bool] = bool,
@@ -122,7 +124,7 @@ def _is_large(candidate: Candidate) -> bool:
     return candidate.scene.grid.width * candidate.scene.grid.height > 2**20
 
 
-def _scale(candidate: Candidate, imagery: Imagery) -> None:
+def _set_scale(candidate: Candidate, imagery: Imagery) -> None:
     """Set each band's scale and no-data value, and learn what the file itself declares."""
     scene, product = candidate.scene, candidate.product
     stated = imagery.scale or (product.divisor if product.stated_scale else None)
@@ -132,24 +134,24 @@ def _scale(candidate: Candidate, imagery: Imagery) -> None:
         for dtype in {band.dtype for band in alike.values()}:
             same = {name: band for name, band in alike.items() if band.dtype == dtype}
             probe = next((name for name in ("B08", "B04") if name in same), min(same))
-            divisor, fill = _stored_as(candidate, probe, spectral)
+            divisor, fill = _guess_scale(candidate, probe, spectral)
             for name, band in same.items():
                 own = 1 / band.scale if band.scale != 1 else None
                 if not (chosen := stated or own or divisor):
                     candidate.problem = (
-                        f"{name} has 8 bits and no scale: give --scale if it is data"
+                        f"{name} has 8 bits and no scale: set --scale if it holds measurements"
                     )
                     return
                 nodata = fill if band.nodata is None or np.isnan(band.nodata) else band.nodata
                 nodata = nodata if product.nodata is None else product.nodata
                 bands[name] = replace(band, scale=1 / chosen, nodata=nodata)
     candidate.scene = replace(scene, bands=dict(sorted(bands.items())))
-    candidate.product = _declared(
+    candidate.product = _with_file_tags(
         product, {name: band for name, band in bands.items() if name in SENTINEL_2.bands}
     )
 
 
-def _stored_as(
+def _guess_scale(
     candidate: Candidate, name: str, spectral: bool
 ) -> tuple[float | None, float | None]:
     """The number that stands for 1, and the one for no data, unless the file says otherwise."""
@@ -171,11 +173,11 @@ def _stored_as(
     return product.divisor or 10_000, fill
 
 
-def _declared(product: Product, spectral: dict[str, Band]) -> Product:
+def _with_file_tags(product: Product, spectral: dict[str, Band]) -> Product:
     """The product, with what its files' own tags and data type add."""
     band = next(iter(spectral.values()), None)
     if band is None or (band.scale == 1 and not band.offset):
-        reason = "the values are reflectance already" if band else "an index has none"
+        reason = "the values are reflectance already" if band else "an index raster never has one"
         return replace(
             product, offset=0, band_offsets={}, certain=True, never_offset=True, reason=reason
         )
@@ -193,7 +195,7 @@ def _declared(product: Product, spectral: dict[str, Band]) -> Product:
             reason="the file's own tags",
         )
     if product.offset is None and not np.isclose(band.scale, 1e-4):
-        return replace(product, offset=0, certain=True, reason="the scale is not ESA's")
+        return replace(product, offset=0, certain=True, reason="the numbers are not on ESA's scale")
     return product
 
 
@@ -209,20 +211,20 @@ def _check_index_scale(candidates: list[Candidate], imagery: Imagery) -> None:
         ):
             groups[names.naming_pattern(candidate.scene.name)].append(candidate)
 
-    def top(candidate: Candidate) -> float:
+    def highest_number(candidate: Candidate) -> float:
         numbers = _sample(replace(candidate.scene, mask=None), ["NDVI"])[0]["NDVI"]
         return float(numbers[candidate.scene.bands["NDVI"].valid(numbers)].max(initial=0))
 
     for group in groups.values():
-        highest = max(filter(None, _each(top, _spread(group))), default=0)
+        highest = max(filter(None, _for_each(highest_number, _first_to_sample(group))), default=0)
         for candidate in group if 0 < highest <= 1000 or highest > 10_000 else ():
             candidate.doubt = (
                 f"its NDVI is stored in numbers up to {highest:g}, which does not show their "
-                "scale. Give --scale the number that stands for 1, such as 100, 1000 or 10000"
+                "scale. Set --scale to the number that stands for 1, such as 100, 1000 or 10000"
             )
 
 
-def _shift(
+def _set_offset(
     candidate: Candidate, offset: float, reason: str, by_band: dict[str, float] | None = None
 ) -> None:
     bands = {
@@ -234,17 +236,18 @@ def _shift(
     candidate.scene = replace(candidate.scene, bands=bands, reason=reason)
 
 
-def _spread(group: list[Candidate]) -> list[Candidate]:
-    most = FIRST_LOOK_LARGE if _is_large(group[0]) else FIRST_LOOK
-    return group[:: -(-len(group) // most)]
+def _first_to_sample(group: list[Candidate]) -> list[Candidate]:
+    count = FIRST_LARGE_SCENES if _is_large(group[0]) else FIRST_SCENES
+    return group[:: math.ceil(len(group) / count)]
 
 
 def _sign(candidate: Candidate) -> Sign:
     scene = candidate.scene
-    wanted: list[str] = [
-        name for name in ("B02", "B04", "B08") if name in scene.bands
-    ] or clouds.visible_bands(scene)
-    wanted = wanted or [name for name in scene.bands if name in SENTINEL_2.bands][:1]
+    wanted = (
+        [name for name in ("B02", "B04", "B08") if name in scene.bands]
+        or clouds.visible_bands(scene)
+        or [name for name in scene.bands if name in SENTINEL_2.bands][:1]
+    )
     numbers, classes = _sample(scene, wanted)
     clear = np.logical_and.reduce(
         [scene.bands[n].valid(numbers[n]) & (numbers[n] != 0) for n in wanted]
@@ -252,131 +255,120 @@ def _sign(candidate: Candidate) -> Sign:
     if classes is not None:
         clear &= (classes >= clouds.VEGETATION) & (classes <= clouds.UNCLASSIFIED)
     if not clear.any():
-        return Sign.UNSEEN
+        return Sign.NO_CLEAR_PIXEL
     values = {name: numbers[name][clear].astype(np.float32) for name in wanted}
     darkest = np.minimum.reduce(list(values.values()))
-    if np.mean(darkest < DARK) >= DARK_SHARE:
-        return Sign.PROOF
-    if np.median(darkest) <= -OFFSET:
-        return Sign.HINT
+    if np.mean(darkest < DARK) >= MIN_DARK_SHARE:
+        return Sign.DARK_PIXELS
     if "B08" not in values or "B04" not in values:
-        return Sign.NOTHING
+        return Sign.INCONCLUSIVE
     red, nir = values["B04"], values["B08"]
     if np.median(nir) > 16_000 and np.median(nir) > 1.5 * np.median(red):
         return Sign.TOO_LARGE
-    green = (nir + OFFSET > 3 * (red + OFFSET)) & (darkest < 1750)  # NDVI 0.5 without the offset
+    # With the offset removed, these pixels would have an NDVI over 0.5 and a band under 0.075.
+    green = (nir + OFFSET > 3 * (red + OFFSET)) & (darkest + OFFSET < 750)
     if classes is not None:
         green &= classes[clear] == clouds.VEGETATION
-    if green.mean() < 0.02 or np.mean(darkest < 950) > 0.02:
-        return Sign.NOTHING
-    if classes is None:
-        return Sign.GREENISH
-    return (
-        Sign.LUSH
-        if "B02" in values or np.mean(nir[green] > 2.6 * red[green]) > 0.25
-        else Sign.GREEN
-    )
+    if green.mean() < 0.02 or np.mean(darkest + OFFSET < -50) > 0.02:
+        return Sign.INCONCLUSIVE
+    return Sign.LIKELY_VEGETATION if classes is None else Sign.BRIGHT_VEGETATION
 
 
-def _judge(group: list[Candidate]) -> None:
-    """Settle like-named scenes, whose offset may change once, on `OFFSET_DATE`."""
-    before = [candidate for candidate in group if candidate.scene.date < OFFSET_DATE]
-    eras = [(era, _signs(era)) for era in (before, group[len(before) :])]
-    verdicts = [
-        _verdict(signs, needed)
-        for (_, signs), needed in zip(eras, (_VOTES_BEFORE, _VOTES_AFTER), strict=True)
-    ]
-    for number, (era, signs) in enumerate(eras):
-        verdict = verdicts[number]
-        # An offset, once in, stays in: so none later means none before, and the reverse.
-        if verdict is None and not _mixed(signs) and verdicts[1 - number] == (0, OFFSET)[number]:
-            verdict = verdicts[1 - number]
-        for candidate, sign in zip(era, signs, strict=True):
-            _decide(candidate, sign, signs, verdict)
+def _settle_group(group: list[Candidate]) -> None:
+    """Settle similarly named scenes, in order of date. The offset may start on `OFFSET_DATE`."""
+    earlier = [candidate for candidate in group if candidate.scene.date < OFFSET_DATE]
+    later = group[len(earlier) :]
+    earlier_signs, later_signs = _signs(earlier), _signs(later)
+    before, since = _vote(earlier_signs, _VOTES_BEFORE_2022), _vote(later_signs, _VOTES_SINCE_2022)
+    # The offset was never withdrawn, so one period can answer for the other.
+    if before is None and since == 0 and not _is_mixed(earlier_signs):
+        before = 0
+    if since is None and before == OFFSET and not _is_mixed(later_signs):
+        since = OFFSET
+    for period, signs, voted in ((earlier, earlier_signs, before), (later, later_signs, since)):
+        for candidate, sign in zip(period, signs, strict=True):
+            _decide(candidate, sign, signs, voted)
 
 
-def _signs(era: list[Candidate]) -> list[Sign | None]:
-    """Each scene's sign; None for those that did not need a look."""
+def _signs(period: list[Candidate]) -> Signs:
+    """Sample a few scenes, and all of them if those disagree or an offset is declared."""
     seen: dict[int, Sign | None] = {}
-    for chosen in (_spread(era) if era and not era[0].product.offset else era, era):
-        fresh = [candidate for candidate in chosen if id(candidate) not in seen]
-        seen.update(zip(map(id, fresh), _each(_sign, fresh), strict=True))
+    first = _first_to_sample(period) if period and not period[0].product.offset else period
+    for chosen in (first, period):
+        unread = [candidate for candidate in chosen if id(candidate) not in seen]
+        seen.update(zip(map(id, unread), _for_each(_sign, unread), strict=True))
         signs = list(seen.values())
-        if (Sign.PROOF in signs) != (Sign.LUSH in signs) and _verdict(
-            signs, _VOTES_BEFORE
-        ) is not None:
+        agree = (Sign.DARK_PIXELS in signs) != (Sign.BRIGHT_VEGETATION in signs)
+        if agree and _vote(signs, _VOTES_BEFORE_2022) is not None:
             break
-    return [seen.get(id(candidate)) for candidate in era]
+    return [seen.get(id(candidate)) for candidate in period]
 
 
-def _mixed(signs: list[Sign | None]) -> bool:
-    proofs, lush = signs.count(Sign.PROOF), signs.count(Sign.LUSH)
-    return proofs > 0 and (
-        lush > max(1, STRAY_SHARE * proofs) or signs.count(Sign.GREENISH) > 2 * proofs + 1
+def _is_mixed(signs: Signs) -> bool:
+    """Whether some scenes have no offset, while more seem to have one than haze explains."""
+    dark = signs.count(Sign.DARK_PIXELS)
+    return dark > 0 and (
+        signs.count(Sign.BRIGHT_VEGETATION) > max(1, MAX_HAZY_SHARE * dark)
+        or signs.count(Sign.LIKELY_VEGETATION) > 2 * dark + 1
     )
 
 
-def _verdict(signs: list[Sign | None], needed: int) -> int | None:
-    if Sign.PROOF in signs:
-        return None if _mixed(signs) else 0
-    votes = sum(_VOTES.get(sign, 0) for sign in signs if sign)
-    hints = signs.count(Sign.HINT)
-    if hints and 6 * hints >= votes:
-        return 0
-    return OFFSET if votes >= needed else None
+def _vote(signs: Signs, needed: int) -> int | None:
+    """The offset of a period's scenes; None if their pixels do not settle it."""
+    if Sign.DARK_PIXELS in signs:
+        return None if _is_mixed(signs) else 0
+    return OFFSET if sum(_VOTES.get(sign, 0) for sign in signs if sign) >= needed else None
 
 
-def _decide(
-    candidate: Candidate, sign: Sign | None, signs: list[Sign | None], verdict: int | None
-) -> None:
+def _decide(candidate: Candidate, sign: Sign | None, signs: Signs, voted: int | None) -> None:
+    """Weigh one scene's declared offset against its own sign and those of its period."""
     product = candidate.product
-    said = product.offset
-    against = f", against {said:g} from {product.reason}" if said else ""
-    if signs.count(Sign.TOO_LARGE) > signs.count(Sign.PROOF):
+    if signs.count(Sign.TOO_LARGE) > signs.count(Sign.DARK_PIXELS):
         candidate.doubt = (
-            "its numbers are too large to be reflectance times 10,000. Give --scale the number "
+            "its numbers are too large to be reflectance times 10,000. Set --scale to the number "
             "that stands for 1, which is 65535 in 16-bit files from Copernicus Browser"
         )
-    elif said and sign is Sign.PROOF:
-        _shift(candidate, 0, _DARK_PIXELS + against)
-    elif said and (sign in (Sign.LUSH, Sign.GREEN) or Sign.PROOF not in signs):
-        _shift(
-            candidate, said, f"{product.reason}, and no pixel contradicts it", product.band_offsets
-        )
-    elif said and (Sign.LUSH in signs or Sign.GREEN in signs) and sign is not Sign.UNSEEN:
-        candidate.problem = (
-            "its source mixes scenes with and without the offset, and its pixels "
-            "do not say which it is"
-        )
-    elif verdict == 0 or (said and verdict is None):
-        _shift(candidate, 0, f"in like-named scenes, {_DARK_PIXELS}{against}")
-    elif verdict is not None:
-        _shift(candidate, verdict, f"in like-named scenes, {_NO_DARK_PIXELS}")
-    elif _mixed(signs):
+    elif product.offset:
+        if Sign.DARK_PIXELS not in signs or sign is Sign.BRIGHT_VEGETATION:
+            _set_offset(candidate, product.offset, product.reason, product.band_offsets)
+        elif sign is Sign.DARK_PIXELS or Sign.BRIGHT_VEGETATION not in signs:
+            _set_offset(candidate, 0, f"dark pixels disprove the offset given by {product.reason}")
+        else:
+            candidate.problem = (
+                "its source mixes scenes with and without the reflectance offset, and its pixels "
+                "do not show which kind it is"
+            )
+    elif voted == 0:
+        _set_offset(candidate, 0, "dark pixels in this set of scenes rule out an offset")
+    elif voted:
+        _set_offset(candidate, voted, "vegetation in this set of scenes is never under 1000")
+    elif _is_mixed(signs):
         candidate.doubt = (
-            "some like-named scenes have the offset of 1000 in and some do not. Give each its "
-            "offset in --scene-list, or set --offset if they are in fact alike"
+            "some similarly named scenes have the reflectance offset of 1000 and some do not. "
+            "Give each its offset in --scene-list, or set --offset if they all have the same"
         )
-    elif said is not None:
-        _shift(candidate, said, product.reason)
-    elif set(signs) <= {Sign.UNSEEN, None}:
-        _shift(
-            candidate,
-            OFFSET * (candidate.scene.date >= OFFSET_DATE),
-            "by its date, as no pixel is clear",
-        )
+    elif product.offset == 0:
+        _set_offset(candidate, 0, product.reason)
+    elif set(signs) <= {Sign.NO_CLEAR_PIXEL, None}:
+        offset = _offset_by_date(candidate.scene)
+        _set_offset(candidate, offset, "assumed from the date, because no pixel is clear")
     else:
         candidate.doubt = (
-            "neither metadata nor pixels show whether the offset of 1000 is in. Set --offset to "
-            "-1000 for ESA's own numbers from baseline 04.00, and to 0 for older or harmonised ones"
+            "neither its metadata nor its pixels show whether 1000 was added to its numbers. Set "
+            "--offset to -1000 for ESA's own files from processing baseline 04.00, and to 0 for "
+            "older or harmonised ones"
         )
+
+
+def _offset_by_date(scene: Scene) -> int:
+    return OFFSET if scene.date >= OFFSET_DATE else 0
 
 
 def _sample(scene: Scene, names: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-    """The DN of some bands, and the SCL classes if any, in the window with most to see."""
+    """The DN of some bands, and the SCL classes if any, in the clearest part of the scene."""
     grid = scene.bands[names[0]].grid
-    window = Window(0, 0, grid.width, grid.height)
-    if grid.width * grid.height > SIDE**2:
+    window = grid.window
+    if grid.width * grid.height > SAMPLE_SIDE**2:
         window = _best_window(scene, scene.bands[names[0]])
     with Reader() as reader:
         numbers = {name: reader.read(scene.bands[name], grid, window) for name in names}
@@ -384,23 +376,20 @@ def _sample(scene: Scene, names: list[str]) -> tuple[dict[str, np.ndarray], np.n
 
 
 def _best_window(scene: Scene, band: Band) -> Window:
-    grid = band.grid
-    overview = grid.overview()
+    """The window with the most vegetation and bare soil, or without SCL the darkest one."""
+    grid, overview = band.grid, band.grid.overview()
     with OverviewReader() as reader:
-        found = (
-            clouds.classes(scene, reader, overview, overview.window)
-            if scene.mask_kind is MaskKind.SCL
-            else None
-        )
-        if found is None:
+        if scene.mask and scene.mask_kind is MaskKind.SCL:
+            scl = np.asarray(clouds.classes(scene, reader, overview, overview.window))
+            score = 2.0 * (scl == clouds.VEGETATION) + (scl == clouds.BARE) + 0.01 * (scl > 0)
+        else:
             numbers = reader.read(band, overview, overview.window).astype(np.float32)
             usable = band.valid(numbers) & (numbers != 0) & (numbers > -9999)
-            worth = np.where(usable, 1 / (1 + np.abs(numbers) / 1000), 0)  # the darker, the clearer
-        else:
-            worth = 2.0 * (found == clouds.VEGETATION) + (found == clouds.BARE) + 0.01 * (found > 0)
-    across = -(-grid.width // SIDE)
-    rows = ((np.arange(overview.height) + 0.5) * grid.height / overview.height // SIDE).astype(int)
-    columns = ((np.arange(overview.width) + 0.5) * grid.width / overview.width // SIDE).astype(int)
-    best = int(np.bincount((rows[:, None] * across + columns).ravel(), worth.ravel()).argmax())
-    top, left = best // across * SIDE, best % across * SIDE
-    return Window(left, top, min(SIDE, grid.width - left), min(SIDE, grid.height - top))
+            score = np.where(usable, 1 / (1 + np.abs(numbers) / 1000), 0)
+    rows = (np.arange(overview.height) + 0.5) * grid.height / overview.height // SAMPLE_SIDE
+    columns = (np.arange(overview.width) + 0.5) * grid.width / overview.width // SAMPLE_SIDE
+    across = math.ceil(grid.width / SAMPLE_SIDE)
+    windows = (rows[:, None] * across + columns).astype(int)
+    row, column = divmod(int(np.bincount(windows.ravel(), score.ravel()).argmax()), across)
+    best = Window(column * SAMPLE_SIDE, row * SAMPLE_SIDE, SAMPLE_SIDE, SAMPLE_SIDE)
+    return best.intersection(grid.window)

@@ -8,15 +8,15 @@ from parcelcrop.core.errors import ParcelCropError
 from pytest import approx
 
 
-def test_dark_pixels_in_one_scene_settle_its_like(loose, read, log):
+def test_dark_pixels_in_one_scene_settle_similarly_named_ones(loose, read, log):
     loose("20230501", 400, 4000)
     assert [f.red for f in read(loose("20230601", 1500, 3500))] == approx([0.04, 0.15])
-    assert "Offset 0 (in like-named scenes, dark pixels" in log.text and "20230601" in log.text
+    assert "No reflectance offset in T31TEJ_20230501, T31TEJ_20230601: dark pixels" in log.text
 
 
 def test_vegetation_that_is_never_dark_has_the_offset_in(loose, read, log):
     assert read(loose("20230501", 1400, 5000))[0].red == approx(0.04)
-    assert "Offset -1000" in log.text
+    assert "Reflectance offset of -1000 in" in log.text
 
 
 def test_the_offset_may_start_on_25_january_2022(loose, read):
@@ -51,7 +51,7 @@ def test_a_mix_within_one_period_stops_the_run(loose, read):
 
 def test_overriding_the_metadata_is_obeyed_with_a_warning(safe, read, log):
     assert read(safe("20220413", "0400", 1400, 4000), offset="0")[0].red == approx(0.14)
-    assert "goes against the offset of -1000" in log.text
+    assert "overrides the offset of -1000" in log.text
 
 
 def test_a_source_that_mixes_is_judged_scene_by_scene(data, loose, read, log):
