@@ -11,6 +11,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
+from xml.etree.ElementTree import Element  # nosec B405
+
+from defusedxml import ElementTree
 
 from . import names
 from .inventory import Inventory
@@ -114,10 +117,17 @@ def describe(location: FileLocation) -> Product:
     )
 
 
-def _tag(xml: str, name: str) -> str:
-    """The text of the first such element. No XML parser runs, so entities are never expanded."""
-    match = re.search(rf"<(?:{name})(?: [^<>]{{0,200}})?>([^<>]{{0,200}})<", xml)
-    return match[1].strip() if match else ""
+def _parse_xml(text: str) -> Element:
+    """The document's root, which is empty if the text is damaged or declares entities."""
+    try:
+        return ElementTree.fromstring(text)
+    except (ElementTree.ParseError, ValueError):
+        return Element("empty")
+
+
+def _text(root: Element, *tags: str) -> str:
+    """The text of the first of these elements that the document has, in any namespace."""
+    return next(filter(None, (root.findtext(f".//{{*}}{tag}") for tag in tags)), "").strip()
 
 
 def _number(value: Any) -> float | None:
@@ -153,16 +163,26 @@ def _with_baseline(product: Product, baseline: float | None, source: str) -> Pro
 
 def safe_product(xml: str) -> Product | None:
     """Read the text of MTD_MSIL2A.xml or MTD_MSIL1C.xml."""
-    divisor = _tag(xml, "(?:L2A_)?BOA_QUANTIFICATION_VALUE|QUANTIFICATION_VALUE")
+    root = _parse_xml(xml)
+    divisor = _text(
+        root, "BOA_QUANTIFICATION_VALUE", "L2A_BOA_QUANTIFICATION_VALUE", "QUANTIFICATION_VALUE"
+    )
     if not divisor:
         return None
-    name = _tag(xml, "PRODUCT_URI(?:_2A)?").removesuffix(".SAFE")
-    baseline = _number(_tag(xml, "PROCESSING_BASELINE"))
+    name = _text(root, "PRODUCT_URI_2A", "PRODUCT_URI").removesuffix(".SAFE")
+    baseline = _number(_text(root, "PROCESSING_BASELINE"))
     product = _with_baseline(_from_name(name, "SAFE"), baseline, "the product's metadata")
-    listed = re.findall(
-        r'<(?:BOA|RADIO)_ADD_OFFSET band_id="([0-9]|1[0-2])">\s*(-?[0-9]{1,5})\s*<', xml
-    )
-    if offsets := {SENTINEL_2.bands[int(number)]: float(value) for number, value in listed}:
+    listed = {
+        element.get("band_id"): _number(element.text)
+        for tag in ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
+        for element in root.iterfind(f".//{{*}}{tag}")
+    }
+    offsets = {
+        band: value
+        for number, band in enumerate(SENTINEL_2.bands)
+        if (value := listed.get(str(number))) is not None and abs(value) < 1e5
+    }
+    if offsets:
         offset = offsets.get("B04", OFFSET)
         product = replace(
             product,
@@ -198,7 +218,7 @@ def _theia(location: FileLocation) -> Product | None:
     xml = location.metadata(re.escape(match[0]) + r".*_MTD_ALL\.xml")
     return replace(
         _from_name(match[0], "THEIA"),
-        divisor=_divisor(_number(_tag(xml, "REFLECTANCE_QUANTIFICATION_VALUE"))),
+        divisor=_divisor(_number(_text(_parse_xml(xml), "REFLECTANCE_QUANTIFICATION_VALUE"))),
         offset=0,
         certain=True,
         never_offset=True,

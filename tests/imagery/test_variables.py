@@ -147,12 +147,24 @@ def test_any_stac_item_gives_a_usable_scale_or_none(properties, assets, geometry
 @given(
     st.text(max_size=8) | st.floats().map(str),
     st.text("-0123456789x<", max_size=6),
-    st.integers(0, 200),
+    st.none() | st.integers(0, 200),
 )
 def test_any_product_metadata_gives_a_usable_scale_or_none(divisor, offset, cut):
     xml = (
-        f"<PROCESSING_BASELINE>{divisor}</PROCESSING_BASELINE><BOA_QUANTIFICATION_VALUE>{divisor}"
-        f'</BOA_QUANTIFICATION_VALUE><BOA_ADD_OFFSET band_id="3">{offset}</BOA_ADD_OFFSET>'
+        f"<a><PROCESSING_BASELINE>{divisor}</PROCESSING_BASELINE>"
+        f"<BOA_QUANTIFICATION_VALUE>{divisor}"
+        f'</BOA_QUANTIFICATION_VALUE><BOA_ADD_OFFSET band_id="3">{offset}</BOA_ADD_OFFSET></a>'
     )
     product = layouts.safe_product(xml[:cut])
     assert product is None or 1 <= product.divisor <= 1e6
+
+
+def test_product_metadata_is_parsed_as_xml_but_entities_are_not_expanded():
+    xml = (
+        "<a><!-- <QUANTIFICATION_VALUE>5</QUANTIFICATION_VALUE> -->"
+        "<QUANTIFICATION_VALUE>{}</QUANTIFICATION_VALUE>"
+        "<RADIO_ADD_OFFSET unit='none' band_id='8'>-900</RADIO_ADD_OFFSET></a>"
+    )
+    product = layouts.safe_product(xml.format(1000))
+    assert (product.divisor, product.band_offsets) == (1000, {"B8A": -900})
+    assert layouts.safe_product('<!DOCTYPE a [<!ENTITY n "1000">]>' + xml.format("&n;")) is None
