@@ -1,8 +1,12 @@
 """ParcelCrop: which crop grew on each parcel, from a season of Sentinel-2 images.
 
-Every command is a function of this package, with the command's flags as keywords:
+Every command is a function of this package, with the command's flags as keywords. It takes files
+or frames, and returns its result unless `output` says where to write it:
 
+    crops = parcelcrop.classify(scenes="scenes", parcels=geodataframe)
     parcelcrop.classify(scenes="scenes", parcels="parcels.gpkg", output="crops.gpkg")
+
+Names are imported when they are first used, because QGIS loads this file too.
 """
 
 import sys
@@ -18,12 +22,17 @@ if sys.version_info < (3, 11):  # noqa: UP036
 from .core import api, jobs
 from .core.errors import ParcelCropError
 
-__all__ = ["ParcelCropError", *jobs.names()]
+_LIBRARY = ("Model", "embed", "load_model", "read_layer")
+__all__ = ["ParcelCropError", *_LIBRARY, *jobs.names()]
 
 
 def __getattr__(name: str) -> Any:
     if name in jobs.names():
         return api.function(name)
+    if name in _LIBRARY:
+        from .core import library
+
+        return getattr(library, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib
-import inspect
 import logging
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -11,27 +10,36 @@ from typing import Any
 from . import jobs
 from .errors import ParcelCropError, listing
 from .feedback import Event, Feedback
-from .jobs.options import Result
-from .jobs.shared import SeriesOptions
+from .jobs.options import Job, MapParcels, Result
+from .jobs.paths import check_paths
+from .jobs.records import as_series, with_name
+from .jobs.shared import OptionalParcelOptions, SeriesOptions
+from .jobs.signatures import docstring, signature
 
 _log = logging.getLogger("parcelcrop")
 
 
-def run(name: str, options: Mapping[str, Any], feedback: Feedback) -> Result:
-    """Check the options and the paths, then run the job."""
-    from .jobs.paths import check_paths
-    from .jobs.records import as_series
+def run(
+    name: str, options: Mapping[str, Any], feedback: Feedback, in_memory: bool = False
+) -> Result:
+    """Check the options and the paths, then run the job.
 
+    With `in_memory`, the option `output` may be left out. The result then holds the job's main
+    result itself under OUTPUT, instead of the place where it was written.
+    """
     declaration = jobs.declaration(name)
-    known = [option.name for option in declaration.options()]
+    known = {option.name: option for option in declaration.options()}
     if unknown := set(options) - set(known):
         raise ParcelCropError(
             f"{name} has no option {listing(sorted(unknown))}: it takes {', '.join(known)}."
         )
+    for key, option in known.items():
+        optional = not option.required or (in_memory and option.can_be_returned)
+        if not optional and option.parse(options.get(key)) is None:
+            raise ParcelCropError(f"{option.label} is missing: give {option.flag}.")
     job = declaration(**{key: options.get(key) for key in known})
     try:
-        if isinstance(job, SeriesOptions):
-            job = dataclasses.replace(job, series=as_series(job.series))
+        job = _resolve_crop_map(job)
         check_paths(job)
         command = importlib.import_module(f".commands.{name}", __package__)
         result: Result = command.run(job, feedback)
@@ -48,35 +56,38 @@ def run(name: str, options: Mapping[str, Any], feedback: Feedback) -> Result:
     return result
 
 
+def _resolve_crop_map(job: Job) -> Job:
+    """A crop map that is given as the series stands for its series, and for its parcels too."""
+    if not isinstance(job, SeriesOptions) or (series := as_series(job.series)) == job.series:
+        return job
+    inputs: dict[str, Any] = {"series": series}
+    if isinstance(job, OptionalParcelOptions) and job.parcels is None:
+        inputs["parcels"] = MapParcels(**vars(with_name(job.series)))
+    return dataclasses.replace(job, **inputs)
+
+
 @cache
-def function(name: str) -> Callable[..., Result]:
+def function(name: str) -> Callable[..., Any]:
     """The job as a documented Python function. Its messages go to the logger `parcelcrop`."""
+
+    def call(*, progress: Callable[[float], None] | None = None, **options: Any) -> Any:
+        result = run(name, options, logged(progress), in_memory=True)
+        return result if options.get("output") else result["OUTPUT"]
+
     declaration = jobs.declaration(name)
-
-    def call(*, progress: Callable[[float], None] | None = None, **options: Any) -> Result:
-        def emit(event: Event) -> None:
-            if event["type"] != "progress":
-                _log.log(logging.getLevelNamesMapping()[event["type"].upper()], event["message"])
-            elif progress:
-                progress(event["fraction"])
-
-        return run(name, options, Feedback(emit))
-
-    options = declaration.options()
-    keyword, empty = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
-    defaults = {o.name: empty if o.required else o.default for o in options} | {"progress": None}
-    call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [inspect.Parameter(key, keyword, default=value) for key, value in defaults.items()]
-    )
+    call.__signature__ = signature(declaration)  # type: ignore[attr-defined]
     call.__name__ = call.__qualname__ = name
-    outputs = [o.name.upper() for o in options if o.kind.is_output] + list(declaration.results)
-    call.__doc__ = "\n".join(
-        [
-            f"{declaration.help()}\n\nArgs:",
-            *(f"    {o.name}: {o.help}" for o in options),
-            "    progress: Called with the share of the work that is done, 0 to 1.",
-            f"\nReturns:\n    A dict of the outputs that were made, among {', '.join(outputs)}.",
-            "\nRaises:\n    ParcelCropError: On bad input, with its cause and remedy.",
-        ]
-    )
+    call.__doc__ = docstring(declaration)
     return call
+
+
+def logged(progress: Callable[[float], None] | None = None) -> Feedback:
+    """Feedback that sends messages to the logger `parcelcrop`."""
+
+    def emit(event: Event) -> None:
+        if event["type"] != "progress":
+            _log.log(logging.getLevelNamesMapping()[event["type"].upper()], event["message"])
+        elif progress:
+            progress(event["fraction"])
+
+    return Feedback(emit)

@@ -9,7 +9,7 @@ Event = dict[str, Any]
 
 @dataclass(frozen=True)
 class Feedback:
-    """Sends messages and progress to `emit`. `Feedback()` is silent."""
+    """Sends messages and progress to `emit`."""
 
     emit: Callable[[Event], None] = lambda event: None
     start: float = 0.0
@@ -31,3 +31,6 @@ class Feedback:
 
     def _overall(self, fraction: float) -> float:
         return self.start + float(fraction) * (self.end - self.start)
+
+
+SILENT = Feedback()

@@ -10,15 +10,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.learn.inputs import Inputs, normalised_difference
+from ..core.imagery.variables import index_of
+from ..core.learn.inputs import Inputs
+from ..core.series.screening import Flag
 from ..core.terms.crops import CLASSES, GROUP_OF
+from ..core.terms.season import Season
 from ..core.train.torch.augment import FINE, Curves, fine
 from ..core.train.torch.training import Examples
 from .sources import AMERICAN, Source
 
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B11", "B12")
 #: 4 January to 29 November: few sets have the autumn before, and none may stand out by it.
-INPUTS = Inputs((*BANDS, "NDVI", "NDWI_GREEN", "NDWI_SWIR"), start=125, steps=33, partial=True)
+INPUTS = Inputs(
+    variables=(*BANDS, "NDVI", "NDWI_GREEN", "NDWI_SWIR"),
+    start=Season.day("4 January"),
+    steps=33,
+    partial=True,
+    screening=(Flag.CLOUD, Flag.BRIGHT, Flag.TROUGH),
+)
 DAYS = fine(INPUTS).days
 BLUE, GREEN, RED, RED_EDGE, NIR, SWIR, NDVI, NDWI_GREEN, NDWI_SWIR = 0, 1, 2, 3, 6, 7, 9, 10, 11
 MAY = 265  # day of season around which a crop's cycle is stretched
@@ -274,7 +283,7 @@ def _with_bands(indices: np.ndarray, span: np.ndarray, donor: np.ndarray) -> np.
     values[..., RED_EDGE] += green - values[..., GREEN]
     values[..., GREEN], values[..., RED] = green, red
     values[..., NDVI], values[..., NDWI_GREEN] = ndvi, ndwi
-    values[..., NDWI_SWIR] = normalised_difference(values[..., NIR], values[..., SWIR])
+    values[..., NDWI_SWIR] = index_of("NDWI_SWIR", B08=values[..., NIR], B11=values[..., SWIR])
     outside = np.maximum(span[:, :1] - DAYS, DAYS - span[:, 1:])
     return values + np.clip(outside / 20, 0, 1)[..., None] * (donor - values)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.constants import CORES
-from ..core.learn.model import PRETRAINED, Model, save_model
+from ..core.learn.model import PRETRAINED, Model
 from ..core.terms.crops import CLASSES, GROUP_OF
 from ..core.train.torch.augment import Variation
 from ..core.train.torch.network import to_onnx
@@ -82,10 +82,10 @@ def main() -> None:
     held_out = {n: HeldOut.of(folds[n], sources[n]) for n in EUROPEAN if n != UNTUNED}
     for name, model in folds.items():
         others = [held_out[each] for each in held_out if each != name]
-        save_model(calibrated(model, others), options.folds / f"without-{name}.onnx")
+        calibrated(model, others).save(options.folds / f"without-{name}.onnx")
 
     model = calibrated(whole.result(), [*held_out.values()])
-    save_model(model, options.output)
+    model.save(options.output)
     print(f"{options.output}: temperature {model.temperature}, ok from {model.ok_threshold}")
 
 

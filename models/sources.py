@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import ParcelCropError
+from ..core.imagery.variables import index_of
 from ..core.jobs.options import Layer
-from ..core.learn.inputs import normalised_difference
 from ..core.series.reading import read_series
 from ..core.series.table import Series
 from ..core.terms.crops import CLASSES, GROUP_OF
@@ -110,7 +110,7 @@ def views(series: Series) -> dict[str, Series]:
     if "NDVI" in series.variables:
         ndvi = series.central("NDVI")
     else:
-        ndvi = normalised_difference(series.central("B08"), series.central("B04"))
+        ndvi = index_of("NDVI", B04=series.central("B04"), B08=series.central("B08"))
     cut = {name: series.rows(series.day <= day) for name, day in CUTS.items()}
     return {"whole": series, "NDVI": replace(series, values={"NDVI": ndvi}), **cut}
 

@@ -28,12 +28,11 @@ from qgis.PyQt.QtCore import QMetaType
 from ..core.errors import ParcelCropError
 from ..core.jobs.options import Kind, Layer, Option
 from ..core.jobs.records import as_series
-from ..core.terms.fields import COPY_KEY
+from ..core.terms.fields import COPY_KEY, COPY_NUMBER, ID
 from ..i18n import tr
 from .engine.process import Cancelled
 from .parameters import Parameter, existing_file
 
-ID = "parcel_id"
 # Any other encoding may have been chosen in QGIS. The Shapefile does not record that choice, so
 # such a layer is copied.
 _USUAL_ENCODINGS = ("", "system", "utf-8", "iso-8859-1", "cp1252", "windows-1252")
@@ -127,7 +126,7 @@ class Source:
             features.append(feature)
         names = [name.lower() for name in self._fields.names()]
         if self.option.kind is Kind.PARCELS and not has_id_field and ID not in names:
-            self._fields.append(QgsField(ID, QMetaType.Type.LongLong))
+            self._fields.append(QgsField(COPY_NUMBER, QMetaType.Type.LongLong))
             number = self._numbering()
             features.sort(key=lambda feature: number(feature.id()))
             for feature in features:

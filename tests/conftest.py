@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-if find_spec("hypothesis"):  # QGIS's Python has no property tests
+if find_spec("hypothesis"):  # QGIS's Python has no property tests, and no engine
+    from farm import farm, make_farm, model, run  # noqa: F401
     from hypothesis import settings
 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,7 +1,6 @@
 """Check each parcel's declared crop against its time series."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,13 @@ import pandas as pd
 from ..crops.labels import Labels
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
-from ..files.parcels import Parcels
+from ..jobs.options import Layer
 from ..learn.evidence import evidence
-from ..learn.fingerprints import held_out_classes, positions
+from ..learn.fingerprints import held_out_classes
+from ..learn.inputs import Inputs
 from ..learn.model import Model, load_model
 from ..learn.predict import Scores, assess, score
+from ..series.screening import UNMASKED_CLOUD
 from ..series.table import Series
 from ..train.examples import large_enough
 from ..train.features import Features, local_inputs
@@ -25,25 +26,30 @@ from .verdicts import Verdicts, decide
 
 def check_declarations(
     series: Series,
-    parcels: Parcels,
     labels: Labels,
     *,
     model: Model | None = None,
-    legend: Path | None = None,
+    legend: Layer | None = None,
     false_alarms: float = 0.01,
+    screen_clouds: bool = True,
     feedback: Feedback,
 ) -> Verdicts:
     """Give each parcel a verdict, from a classifier that never saw its declaration.
 
-    `series` is cut to its season, and has the same parcels in the same order as `parcels` and
-    `labels`. `model` replaces the pretrained model as the starting point. `false_alarms` is the
+    `series` is cut to its season, and has the same parcels in the same order as `labels`.
+    `model` replaces the pretrained model as the starting point. `false_alarms` is the
     share of correctly declared parcels that may be red. The result's `fields` are those of the
     crop map, followed by the verdict's.
     """
-    encoder, inputs = model or load_model(None), local_inputs(series)
-    _refuse_training_parcels(encoder, series, parcels)
+    encoder = load_model(model)
+    inputs = local_inputs(
+        series, Inputs(variables=(), screening=UNMASKED_CLOUD if screen_clouds else ())
+    )
+    if not screen_clouds:
+        encoder = encoder.without_screening()
+    _refuse_training_parcels(encoder, series)
     usable_encoder = Features.built_on(encoder, inputs, feedback, required=bool(model)).encoder
-    curves, clear = Features(inputs).read(series)
+    curves, clear = Features(inputs).read(series, feedback)
     facts = evidence(series, inputs, clear)
     facts["narrow"] = series.facts["narrow"].to_numpy(bool)
     seen = (facts["status"] == "ok").to_numpy()
@@ -72,7 +78,7 @@ def check_declarations(
 
     prior = declared.prior_logits(pretrained)
     allowed = declared.allowed_by_parcel(labels) & usable[:, None]
-    folds = spatial_folds(positions(series, parcels))
+    folds = spatial_folds(series.positions)
     features = principal_components(curves, embedding, seen)
     logits = cross_fit(features, allowed, prior, folds, feedback.part(0.4, 0.95))
     probabilities = with_undeclared_crops(
@@ -99,8 +105,8 @@ def check_declarations(
     return replace(verdicts, fields=pd.concat([crops, verdicts.fields], axis=1))
 
 
-def _refuse_training_parcels(model: Model, series: Series, parcels: Parcels) -> None:
-    trained = held_out_classes(series, parcels, model)
+def _refuse_training_parcels(model: Model, series: Series) -> None:
+    trained = held_out_classes(series, model)
     if trained is not None and (trained >= 0).any():
         raise ParcelCropError(
             f"The model was trained on {(trained >= 0).sum():,} of these parcels, so it would "

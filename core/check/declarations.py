@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ..crops.labels import Labels
 from ..crops.legends import Meaning, meanings, spelling
+from ..jobs.options import Layer
 from ..learn.model import Model
 from ..terms.crops import Label
 
@@ -38,7 +38,7 @@ class Declarations:
 
     @classmethod
     def from_labels(
-        cls, labels: Labels, usable: np.ndarray, model: Model | None, legend: Path | None
+        cls, labels: Labels, usable: np.ndarray, model: Model | None, legend: Layer | None
     ) -> "Declarations":
         """The classes of `model`, if any label refers to them, and the layer's common crops."""
         found = [meaning or Meaning() for meaning in meanings(labels.values, legend)]

@@ -1,3 +1,5 @@
+"""`compare`: score the gap-filling methods on hidden observations."""
+
 import numpy as np
 
 from ..feedback import Feedback
@@ -6,9 +8,10 @@ from ..gaps.comparison import Comparison
 from ..jobs.compare import Compare
 from ..jobs.options import Layer, Result
 from ..report.comparison import write_comparison
-from ..series.grid import as_cube, calendar, days_of, with_variables
-from ..series.reading import read_season
+from ..series.grid import as_cube, calendar, days_of
 from ..series.similarity import sample
+from ..series.variables import with_variables
+from ._inputs import read_season
 
 
 def run(job: Compare, feedback: Feedback) -> Result:
@@ -20,6 +23,8 @@ def run(job: Compare, feedback: Feedback) -> Result:
     scores = comparison.scores()
     for row in scores.itertuples():
         feedback.info(f"{row.variable}, {row.method}: MAE {row.mae:.4f}, RMSE {row.rmse:.4f}.")
+    if not job.output:
+        return {"OUTPUT": scores}
     if job.output.suffix.lower() == ".csv":
         write_table(scores, Layer(job.output))
     else:

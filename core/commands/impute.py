@@ -1,11 +1,13 @@
+"""`impute`: fill the gaps of a series table."""
+
 import numpy as np
 
 from ..feedback import Feedback
+from ..files.outputs import deliver_table
 from ..gaps.imputation import impute
 from ..jobs.impute import Impute
 from ..jobs.options import Result
-from ..series.reading import read_season
-from ..series.table import write_series
+from ._inputs import read_season
 
 
 def run(job: Impute, feedback: Feedback) -> Result:
@@ -14,4 +16,4 @@ def run(job: Impute, feedback: Feedback) -> Result:
     feedback.info(f"{added:,} of the {len(series.date):,} rows are filled.")
     if empty := np.count_nonzero(np.diff(series.starts) == 0):
         feedback.warn(f"{empty:,} parcels were never seen in this season, and stay empty.")
-    return {"OUTPUT": write_series(series, job.output)}
+    return {"OUTPUT": deliver_table(series.batches(), job.output)}

@@ -1,12 +1,14 @@
+"""`inspect`: report on a series table."""
+
 from ..explore.inspection import Inspection
 from ..feedback import Feedback
-from ..files.outputs import write_parcels
+from ..files.outputs import ResultLayer, deliver_layer
 from ..jobs.inspect import Inspect
 from ..jobs.options import Result
 from ..report.curves import Crops
 from ..report.inspection import outlier_style, write_inspection
-from ..series.grid import with_variables
-from ..series.reading import read_with_parcels
+from ..series.variables import with_variables
+from ._inputs import read_with_parcels
 
 
 def run(job: Inspect, feedback: Feedback) -> Result:
@@ -17,8 +19,9 @@ def run(job: Inspect, feedback: Feedback) -> Result:
     feedback.progress(0.3)
     found = Inspection.of(series, crops.number)
     feedback.progress(0.7)
-    result = {"OUTPUT": str(job.output)}
-    if job.outliers:
-        result["OUTLIERS"] = write_parcels(parcels, found.fields(), job.outliers, outlier_style())
+    layer = ResultLayer(parcels, found.fields(), outlier_style())
+    result = {"OUTLIERS": deliver_layer(layer, job.outliers)} if job.outliers else {}
+    if not job.output:
+        return result | {"OUTPUT": layer.frame()}
     write_inspection(found, crops, rows - len(series.date), job.output)
-    return result
+    return result | {"OUTPUT": str(job.output)}

@@ -2,7 +2,7 @@
 
 from ..crops.preparation import prepare_parcels, prepared_style
 from ..feedback import Feedback
-from ..files.outputs import write_parcels
+from ..files.outputs import ResultLayer, deliver_layer
 from ..files.parcels import read_parcels
 from ..jobs.options import Result
 from ..jobs.parcels import Parcels
@@ -19,4 +19,6 @@ def run(job: Parcels, feedback: Feedback) -> Result:
         parcels = read_parcels(job.parcels, job.id_field)
     feedback.progress(0.5)
     parcels, fields = prepare_parcels(parcels, job.label_field, job.legend, feedback)
-    return {"OUTPUT": write_parcels(parcels, fields, job.output, prepared_style(fields))}
+    return {
+        "OUTPUT": deliver_layer(ResultLayer(parcels, fields, prepared_style(fields)), job.output)
+    }

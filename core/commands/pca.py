@@ -1,16 +1,17 @@
+"""`pca`: principal components of the parcels' curves."""
+
 import numpy as np
-import pandas as pd
 
 from ..explore.components import Components
 from ..explore.profiles import Profiles
 from ..feedback import Feedback
-from ..files.outputs import write_parcels
+from ..files.outputs import ResultLayer, deliver_layer
 from ..jobs.options import Result
 from ..jobs.pca import Pca
 from ..report.components import component_style, write_components
 from ..report.curves import Crops
-from ..series.grid import widespread, with_variables
-from ..series.reading import read_with_parcels
+from ..series.variables import widespread, with_variables
+from ._inputs import read_with_parcels
 
 
 def run(job: Pca, feedback: Feedback) -> Result:
@@ -26,9 +27,8 @@ def run(job: Pca, feedback: Feedback) -> Result:
     scores = components.scores
     if job.unit_variance:
         scores = scores / np.maximum(scores.std(axis=0), 1e-3)
-    fields = dict(zip(components.names, map(profiles.spread, scores.T), strict=True))
-    table = pd.DataFrame(fields | profiles.coverage.fields(profiles.used))
-    address = write_parcels(parcels, table, job.output, component_style(scores[:, 0]))
+    table = profiles.table(dict(zip(components.names, scores.T, strict=True)))
+    address = deliver_layer(ResultLayer(parcels, table, component_style(scores[:, 0])), job.output)
     result = {"OUTPUT": address, "EXPLAINED": explained}
     if job.report:
         ids, crops = parcels.ids[profiles.used], crops.take(profiles.used)

@@ -1,38 +1,39 @@
-from collections.abc import Mapping
+"""`predict`: a series table to a crop map."""
 
+from ..crops.cropmap import deliver_map
+from ..crops.totals import log_totals, totals
 from ..feedback import Feedback
-from ..files.outputs import Rows
 from ..files.parcels import Parcels
-from ..jobs.options import Result
+from ..jobs.options import Layer, Result
 from ..jobs.predict import MapOptions, Predict
-from ..learn.cropmap import write_crop_map
+from ..learn.mapping import map_crops
 from ..learn.model import Model, load_model
-from ..series.reading import read_with_parcels
 from ..series.table import Series
+from ._inputs import read_with_parcels
 
 
 def run(job: Predict, feedback: Feedback) -> Result:
     model = load_model(job.model)
-    series, parcels = read_with_parcels(job, feedback)
-    return map_crops(series, parcels, model, job, feedback.part(0.2, 1))
+    series, parcels = read_with_parcels(job, feedback, model.inputs.season_start)
+    return make_map(series, parcels, model, job, job.series, feedback.part(0.2, 1))
 
 
-def map_crops(
+def make_map(
     series: Series,
     parcels: Parcels,
     model: Model,
     job: MapOptions,
+    series_at: Layer | None,
     feedback: Feedback,
-    tables: Mapping[str, Rows] | None = None,
 ) -> Result:
-    """Write the crop map, with `tables` beside it, and its report if the job asks for one."""
-    series_at = getattr(job, "series", None)
-    address, totals = write_crop_map(
-        series, parcels, model, job.output, feedback, tables=tables, series_at=series_at
-    )
+    """Deliver the crop map, and its report if the job asks for one."""
+    layer = map_crops(series, parcels, model, feedback.part(0, 0.6), job.screen_clouds)
+    output, table = deliver_map(layer, job.output, series, series_at, feedback)
+    summary = totals(table, parcels.hectares)
+    log_totals(summary, feedback)
     if not job.report:
-        return {"OUTPUT": address}
+        return {"OUTPUT": output}
     from ..report.areas import write_areas
 
-    write_areas(totals, job.report)
-    return {"OUTPUT": address, "REPORT": str(job.report)}
+    write_areas(summary, job.report)
+    return {"OUTPUT": output, "REPORT": str(job.report)}

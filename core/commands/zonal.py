@@ -1,7 +1,7 @@
 """`zonal`: statistics of any rasters per parcel."""
 
 from ..feedback import Feedback
-from ..files.outputs import write_parcels
+from ..files.outputs import ResultLayer, deliver_layer
 from ..files.parcels import read_parcels
 from ..files.paths import check_columns
 from ..jobs.options import Result
@@ -24,4 +24,4 @@ def run(job: Zonal, feedback: Feedback) -> Result:
         all_touched=job.all_touched,
         scheduler=job.scheduler,
     )
-    return {"OUTPUT": write_parcels(parcels, table, job.output)}
+    return {"OUTPUT": deliver_layer(ResultLayer(parcels, table), job.output)}

@@ -1,12 +1,12 @@
 """Compare predicted crops with known ones, which may be written in another legend."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..errors import ParcelCropError, listing
+from ..jobs.options import Layer
 from ..terms.crops import CROPS, GROUP_OF, GROUPS
 from .labels import Labels
 from .legends import Meaning, meanings, spelling
@@ -35,7 +35,7 @@ def evaluate(
     predicted: Labels,
     status: np.ndarray | None,
     hectares: np.ndarray,
-    legend: Path | None = None,
+    legend: Layer | None = None,
 ) -> Evaluation:
     """Compare parcel by parcel. `hectares` is NaN where unknown, `status` None without statuses."""
     given = [spelling(label) for label in predicted.values]

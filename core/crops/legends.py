@@ -37,7 +37,7 @@ def spelling(label: object) -> str:
     return unicodedata.normalize("NFC", str(label)).strip()
 
 
-def meanings(labels: Sequence[object], legend: Path | None = None) -> list[Meaning | None]:
+def meanings(labels: Sequence[object], legend: Layer | None = None) -> list[Meaning | None]:
     """The meaning of each of a field's distinct labels; None for one that no legend holds.
 
     The user's `legend` comes first. Labels are read as RPG codes only when most of those that
@@ -90,8 +90,8 @@ def _resolved(crop: str | None, group: str | None) -> Meaning:
     return Meaning(crop, group, varied=not (crop or group))
 
 
-def _read_own(path: Path) -> dict[str, Meaning]:
-    table = read_table(Layer(path))
+def _read_own(path: Layer) -> dict[str, Meaning]:
+    table = read_table(path)
     columns = table.column_names
 
     def named(*wanted: str) -> str | None:

@@ -1,7 +1,6 @@
 """Preparing a parcel register: repairing its outlines and decoding its crop codes."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from ..errors import listing
 from ..feedback import Feedback
 from ..files.cells import find_column
 from ..files.parcels import Parcels
+from ..jobs.options import Layer
 from ..terms.crops import crop_name
 from .labels import read_labels
 from .legends import Meaning, meanings
@@ -21,7 +21,7 @@ _CODE_FIELDS = ("code_cultu", "code_culture", "EC_hcat_n", "EC_hcat_c", "hcat:na
 
 
 def prepare_parcels(
-    parcels: Parcels, label_field: str | None, legend: Path | None, feedback: Feedback
+    parcels: Parcels, label_field: str | None, legend: Layer | None, feedback: Feedback
 ) -> tuple[Parcels, pd.DataFrame]:
     """The parcels with repaired outlines, and their new fields: crop names, area and `repaired`."""
     fields = _decoded(parcels, label_field, legend, feedback)
@@ -58,7 +58,7 @@ def _repaired(parcels: Parcels, feedback: Feedback) -> tuple[Parcels, np.ndarray
 
 
 def _decoded(
-    parcels: Parcels, label_field: str | None, legend: Path | None, feedback: Feedback
+    parcels: Parcels, label_field: str | None, legend: Layer | None, feedback: Feedback
 ) -> pd.DataFrame:
     """The readable fields; none where the layer has no crop code."""
     found = (find_column(parcels.fields.column_names, name) for name in _CODE_FIELDS)

@@ -13,6 +13,8 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.curves import Curves
 from ..series.similarity import sample
+from .components import Components
+from .profiles import Profiles
 
 MOST_SUGGESTED = 20
 _TO_SUGGEST = 3000  # parcels
@@ -98,3 +100,34 @@ def with_positions(points: Curves, positions: NDArray[np.float64], weight: float
         [part * float(np.sqrt(share / part.var(axis=0).sum())) for part, share in parts],
         dtype=np.float32,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings:
+    """The options of `cluster` explain each setting."""
+
+    clusters: int | None = None
+    components: int | None = None
+    position_weight: float = 0
+    seed: int = 0
+
+
+def cluster_parcels(
+    profiles: Profiles,
+    positions: NDArray[np.float64],
+    settings: ClusterSettings,
+    feedback: Feedback,
+) -> Clusters:
+    """Cluster the curves, or their principal components, and optionally the parcels' positions."""
+    if settings.components:
+        points = Components.of(profiles, settings.components).scores
+    else:
+        points = profiles.standardised(by_date=False)
+    if settings.position_weight:
+        points = with_positions(points, positions, settings.position_weight)
+    clusters = Clusters.of(points, settings.clusters, settings.seed, feedback)
+    count = len(clusters.sizes)
+    feedback.info(f"{count} clusters; the energy curve suggests {clusters.suggested}.")
+    if count < (settings.clusters or 0):
+        feedback.warn(f"The parcels have only {count} different curves.")
+    return clusters

@@ -9,17 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jobs.temporal import PhenologyOptions
+from ..series.coverage import too_cloudy
 from ..series.curves import Brackets, Curves, Days, Mask, linear
-from ..series.grid import interpolation
-from ..series.season import LONGEST_GAP
-from ..terms.season import GROWING, Season
+from ..series.grid import TimeGrid, interpolation
+from ..terms.season import Season
 
 DATES = ("greenup", "peak", "senescence")
 COUNTS = ("season_days", "cycles", "bare_days")
 MEASURES = (*DATES, "peak_value", *COUNTS)
 
-FEWEST_OBSERVATIONS = 5
 LONGEST_AROUND_DATE = 62  # days between the observations around an event: two monthly composites
 SMOOTHING = 4  # days, the standard deviation of a Gaussian
 DEEP = 1 / 3  # of a curve's range; a dip that stays higher, as when rapeseed flowers, ends nothing
@@ -28,6 +26,15 @@ MAIN_CROP = (Season.day("1 May"), Season.day("15 August"))  # when the main crop
 _EDGE = 10  # days from an end of the observations, within which a low may not be the true one
 
 Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thresholds:
+    """What counts as a cycle and as bare soil, in the index's unit."""
+
+    threshold: float  # the share of the way from the low to the peak at which events are dated
+    amplitude: float  # the smallest rise or fall of a cycle
+    bare_soil: float
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class _Cycles:
 
 
 def phenology(
-    values: Curves, observed: Mask, days: Days, window: tuple[int, int], options: PhenologyOptions
+    values: Curves, observed: Mask, days: Days, window: tuple[int, int], options: Thresholds
 ) -> tuple[Mask, dict[str, NDArray[np.float64]]]:
     """Which parcels were seen well enough, and their `MEASURES`, with dates as days of season.
 
@@ -55,9 +62,9 @@ def phenology(
     around = Brackets(observed, days)
     first, last = days[observed.argmax(axis=1)], days[::-1][observed[:, ::-1].argmax(axis=1)]
     span = np.stack([np.maximum(first, daily[0]), np.minimum(last, daily[-1])]) - daily[0]
-    enough = (span[0] <= span[1]) & (observed.sum(axis=1) >= FEWEST_OBSERVATIONS)
-    latest = np.where(observed, days.clip(*GROWING).clip(*window), np.nan)
-    enough &= ~(np.diff(np.fmax.accumulate(latest, axis=1)) > LONGEST_GAP).any(axis=1)
+    parcel, date = np.nonzero(observed)
+    seen = TimeGrid().count(parcel, days[date], len(values)) > 0
+    enough = (span[0] <= span[1]) & ~too_cloudy(seen, TimeGrid(), window=window)
 
     values = np.nan_to_num(around.level_ends(linear(values, days)))
     curves = values @ _smoother(days, daily)
@@ -139,7 +146,7 @@ def _main(curves: Curves, daily: Days, cycles: _Cycles) -> Positions:
 
 
 def _crossings(
-    curves: Curves, span: Positions, cycles: _Cycles, options: PhenologyOptions
+    curves: Curves, span: Positions, cycles: _Cycles, options: Thresholds
 ) -> NDArray[np.float64]:
     """[sides, cycles] the days on which a cycle, one a curve, passes its threshold."""
     rows, position = np.arange(len(curves)), np.arange(curves.shape[1])

@@ -1,20 +1,20 @@
 """Parcels as complete curves, ready for principal components and clustering."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..series.coverage import Coverage
 from ..series.curves import Curves, Mask, linear
-from ..series.grid import as_cube, calendar, days_of, holders
+from ..series.grid import as_cube, calendar, days_of
 from ..series.table import Series
+from ..series.variables import holders
 
-FEWEST_OBSERVATIONS = 4
-FEWEST_SHARE = 0.25  # of the observations that the median parcel has
 MOST_FEATURES = 4000  # variables x dates
 
 
@@ -37,8 +37,7 @@ class Profiles:
                 f"{len(series.values)} variables on {len(days)} dates make {features:,} values a "
                 f"parcel, and the limit is {MOST_FEATURES:,}: choose fewer --variables."
             )
-        usual = np.median(coverage.n_obs[coverage.n_obs > 0]) if coverage.n_obs.any() else 1
-        used = coverage.n_obs >= max(min(FEWEST_OBSERVATIONS, usual), FEWEST_SHARE * usual)
+        used = coverage.comparable
         for values in series.values.values():
             used &= holders(series, values)
         if used.sum() < 3:
@@ -75,8 +74,8 @@ class Profiles:
         apart /= np.sqrt(np.where(variance > 0, variance, 1))
         return apart.reshape(len(apart), -1)
 
-    def spread(self, values: NDArray[np.number]) -> NDArray[np.float32]:
-        """A value of each used parcel as one of every parcel, NaN for the others."""
-        every = np.full(len(self.used), np.nan, np.float32)
-        every[self.used] = values
-        return every
+    def table(self, fields: Mapping[str, NDArray[np.number]]) -> pd.DataFrame:
+        """A row for every parcel: these values of the used ones, then status and n_obs."""
+        kinds = {n: "Int32" if v.dtype.kind == "i" else "float32" for n, v in fields.items()}
+        used = pd.DataFrame(fields, np.flatnonzero(self.used)).astype(kinds)
+        return used.reindex(range(len(self.used))).assign(**self.coverage.fields(self.used))

@@ -16,6 +16,8 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NO_NUMBER = r"(?i)^(|-|--|na|n/a|#n/a|nan|null|none|[-+]?inf(inity)?|#div/0!)$"
+_SHORTEST_DECIMAL = r"^-?(0|[1-9]\d{0,14})([.,](0|\d*[1-9]))?([eE]-\d+)?$"
+_ROUNDED_ID = r"^\d([.,]\d+)?[eE]\+\d+$"
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?:[ T,].*)?")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/._]?(\d{2})[-/._]?(\d{2})(?:\.0|[ T_].*)?")
 _YEAR_FIRST_SHORT = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[ T].*)?")
@@ -40,15 +42,43 @@ def _all_match(column: Column, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(column, pattern)).as_py())
 
 
+def whole_numbers(column: Column) -> Column:
+    """A text column as integers if every cell is spelt as one. "007" and "3.10" stay text."""
+    return column.cast(pa.int64()) if _all_match(column, r"^(0|-?[1-9]\d{0,17})$") else column
+
+
+def decimals(column: Column) -> Column | None:
+    """A text column as float64 if every cell is a number or empty, with either decimal mark."""
+    text = pc.if_else(pc.match_substring_regex(column, _NO_NUMBER), None, column)
+    text = pc.replace_substring(text, ",", ".")
+    return text.cast(pa.float64()) if _all_match(text, _NUMBER) else None
+
+
 def typed(column: Column) -> Column:
-    """A text column as numbers where that loses nothing: "7" becomes 7, "007" and "1.10" stay."""
-    if _all_match(column, r"^(0|-?[1-9]\d{0,17})$"):
-        return column.cast(pa.int64())
-    if _all_match(column, r"^-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]\d+)?$"):
-        decimals = pc.replace_substring(column, ",", ".").cast(pa.float64())
-        if pc.count_distinct(decimals) == pc.count_distinct(column):
-            return decimals
-    return column
+    """A user's text column as numbers, if that loses nothing and cannot be misread.
+
+    "7" and "1,5" become numbers. "1.10" may be a code and "12,345" may be thousands, so they stay.
+    """
+    if not is_text(whole := whole_numbers(column)):
+        return whole
+    marked = column.filter(pc.match_substring_regex(column, "[.,]"))
+    if _all_match(marked, r",\d{3}$") or not _all_match(column, _SHORTEST_DECIMAL):
+        return column
+    values = decimals(column)
+    distinct = values is not None and pc.count_distinct(values) == pc.count_distinct(column)
+    return values if distinct else column
+
+
+def ids(column: Column, name: str) -> Column:
+    """A text column of ids. Only whole numbers become numbers, also where pandas wrote "7.0"."""
+    if len(rounded := column.filter(pc.match_substring_regex(column, _ROUNDED_ID))):
+        raise ParcelCropError(
+            f"A spreadsheet has rounded the ids in the column {name} to numbers such as "
+            f"'{rounded[0]}': go back to the original file, and open that column as text."
+        )
+    if _all_match(column, r"^(0|[1-9]\d*)\.0$"):
+        column = pc.utf8_slice_codeunits(column, 0, -2)
+    return whole_numbers(column)
 
 
 def numbers(column: Column, name: str) -> Column:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..terms.expressions import field
 
+_PAGES_A_STEP = 8  # fewer than any GeoPackage has, so that a copy takes several steps
+_EDITED = "edits were saved to it during the run"
 _STYLE_TABLE = """
 CREATE TABLE IF NOT EXISTS layer_styles (
     id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT(256),
@@ -25,21 +27,40 @@ def updating(path: Path, draft: Path) -> Iterator[None]:
 
     Unlike replacing the file, this works while QGIS has it open.
     """
+    checked = False
 
     def give_up_when_locked(status: int, remaining: int, total: int) -> None:
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise sqlite3.OperationalError("another program is using it")
 
-    with closing(sqlite3.connect(path, timeout=10)) as original:
-        version = original.execute("PRAGMA data_version").fetchone()
-        if path.stat().st_size:
-            with closing(sqlite3.connect(draft)) as copy:
-                original.backup(copy, progress=give_up_when_locked)
-        yield
-        if original.execute("PRAGMA data_version").fetchone() != version:
-            raise sqlite3.OperationalError("edits were saved to it during the run")
+    def give_up_when_changed(status: int, remaining: int, total: int) -> None:
+        # The first step has taken the write lock, so no edit can slip in after this check. The
+        # lock also keeps `watcher` from reading, which is why the files' times are compared.
+        nonlocal checked
+        give_up_when_locked(status, remaining, total)
+        if not checked and times != _modified(path):
+            raise sqlite3.OperationalError(_EDITED)
+        checked = True
+
+    with closing(sqlite3.connect(path, timeout=10)) as watcher:
+        version = watcher.execute("PRAGMA data_version").fetchone()
         with closing(sqlite3.connect(draft)) as copy:
-            copy.backup(original, progress=give_up_when_locked)
+            watcher.backup(copy, progress=give_up_when_locked)
+        yield
+        times = _modified(path)
+        if watcher.execute("PRAGMA data_version").fetchone() != version:
+            raise sqlite3.OperationalError(_EDITED)
+        with (
+            closing(sqlite3.connect(draft)) as copy,
+            closing(sqlite3.connect(path, timeout=10)) as original,
+        ):
+            copy.backup(original, pages=_PAGES_A_STEP, progress=give_up_when_changed)
+
+
+def _modified(path: Path) -> list[int]:
+    """When the database and its write-ahead log, if that holds anything, were last written."""
+    files = [file.stat() for file in (path, Path(f"{path}-wal")) if file.exists()]
+    return [status.st_mtime_ns for status in files if status.st_size]
 
 
 def store_style(path: Path, name: str, qml: str) -> None:

@@ -1,13 +1,14 @@
-"""Writing layers and tables: whole or not at all, and never at the cost of other layers."""
+"""Delivering results: written whole or not at all, and never at the cost of the user's work.
 
-import json
+Without an output, which only a Python program may leave out, a result is returned as a frame.
+"""
+
 import sqlite3
-import struct
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -15,67 +16,170 @@ import pyarrow.compute as pc
 
 from ..errors import ParcelCropError
 from ..jobs import records
-from ..jobs.options import Layer
-from ..terms.fields import ID
-from ..terms.formats import DRIVERS, GEOMETRY_ONLY
-from . import geopackage
-from .parcels import Parcels
+from ..jobs.options import Frame, Layer
+from ..terms.fields import CHECKSUMS_KEY, ID, MAP_KEY, SEASON_KEY, SERIES_KEY
+from . import geopackage, styles, user_work, workbooks
+from .parcels import Parcels, parse_wkb
 from .paths import check_columns, replacing, scratch_beside
 from .tables import Features
+from .writers import with_one_type, write_file
 
 Rows: TypeAlias = pd.DataFrame | pa.Table | pa.RecordBatchReader
-"""A table; as a reader it is written batch by batch and never held whole."""
+"""A table. A reader is written batch by batch, and is never held whole."""
 
-_GEOMETRY = "parcelcrop_geometry"
-_MOST_SHEET_ROWS = 1_048_575
+
+@dataclass(frozen=True)
+class ResultLayer:
+    """Parcels with the fields that a job computed, a row for each parcel in order."""
+
+    parcels: Parcels
+    fields: pd.DataFrame | pa.Table
+    style: str | None = None  # QML
+    metadata: Mapping[str, str] = field(default_factory=dict)  # stored in a GeoPackage only
+
+    def table(self) -> pa.Table:
+        """The parcels' own fields, `parcel_id` and the new fields, with NULL for NaN.
+
+        An input field that has the name of a new one is kept as `<name>_in`.
+        """
+        new, own = _reader(self.fields).read_all(), self.parcels.fields
+        ours = {ID: pa.array(self.parcels.ids)} | dict(
+            zip(new.column_names, new.columns, strict=True)
+        )
+        reserved = {name.lower() for name in ours}
+        taken = reserved | {name.lower() for name in own.column_names}
+        fields, columns = [], []
+        for original, column in zip(own.schema, own.columns, strict=True):
+            name = original.name
+            if name == self.parcels.id_field and name.lower() == ID:
+                continue
+            if name.lower() in reserved:
+                while name.lower() in taken:
+                    name += "_in"
+            reserved.add(name.lower())
+            taken.add(name.lower())
+            fields.append(original.with_name(name))
+            columns.append(column)
+        fields += [pa.field(name, column.type) for name, column in ours.items()]
+        return pa.table(columns + list(ours.values()), schema=pa.schema(fields))
+
+    def frame(self) -> pd.DataFrame:
+        """A GeoDataFrame if there is geometry. It has the index of the frame that it came from."""
+        frame = as_frame(self.table(), self.parcels.features)
+        source = self.parcels.source
+        if isinstance(source, Frame) and self.parcels.from_layer and len(source.data) == len(frame):
+            levels = [name for name in source.data.index.names if name is not None]
+            frame = frame.drop(columns=levels, errors="ignore").set_index(source.data.index)
+        frame.attrs.update(self.metadata)
+        return frame
+
+
+def as_frame(table: pa.Table, features: Features | None = None) -> pd.DataFrame:
+    """Dates become datetime64, and whole numbers with gaps stay whole."""
+    frame = table.to_pandas(date_as_object=False)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count:
+            frame[name] = pd.Int64Dtype().__from_arrow__(column)
+    if features is None or features.wkb is None:
+        return frame
+    import geopandas
+
+    return geopandas.GeoDataFrame(frame, geometry=parse_wkb(features.wkb), crs=features.crs)
+
+
+def deliver_table(rows: Rows, output: Layer | None) -> str | pd.DataFrame:
+    """Write a table and return where it is, or return it as a frame."""
+    return write_table(rows, output) if output else as_frame(_reader(rows).read_all())
+
+
+def deliver_layer(layer: ResultLayer, output: Layer | None) -> str | pd.DataFrame:
+    """Write a layer and return where it is, or return it as a frame."""
+    return write_layer(layer, output)[0] if output else layer.frame()
 
 
 def write_table(rows: Rows, output: Layer) -> str:
     """Write a table without geometry, and return where it is."""
-    with _staged(output) as path:
-        _write(_reader(rows), path, output.title)
+    rows = _reader(rows)
+    with _staged(output) as draft:
+        user_work.check_table(output, rows.schema.names)
+        write_file(rows, draft, output.title)
     return address(output)
 
 
-def write_parcels(
-    parcels: Parcels,
-    new_fields: pd.DataFrame | pa.Table,
-    output: Layer,
-    style: str | None = None,
-    *,
-    tables: Mapping[str, Rows] | None = None,
-    metadata: Mapping[str, str] | None = None,
-    replace: tuple[str, ...] = (),
-) -> str:
-    """Write every parcel with its own fields, `parcel_id` and `new_fields`; return where.
+def write_layer(
+    layer: ResultLayer, output: Layer, series: Rows | None = None
+) -> tuple[str, pa.Table]:
+    """Write a layer, with `series` in its `series_place`.
 
-    `new_fields` has a row per parcel, in order; NaN is written as NULL. An input field that has
-    the name of a new one is kept as `<name>_in`, unless it is listed in `replace`.
-    `style` is QML. Each of `tables` goes to `records.companion(output, key)`.
-    `metadata` is stored with a GeoPackage layer.
+    Returns where the layer is, and its fields as they were written, with the user's earlier work.
     """
-    table = _merge(parcels, _reader(new_fields).read_all(), replace)
-    check_columns(output, table.column_names)
+    parcels, table = layer.parcels, layer.table()
+    results = table.column_names[table.column_names.index(ID) :]
     features = parcels.features if parcels.has_geometry else None
-    with _staged(output) as path:
-        _write(table.to_reader(), path, output.title, features, metadata)
-        if style and features and output.suffix == ".gpkg":
-            geopackage.store_style(path, output.title, style)
-        elif style and features and output.suffix not in (".csv", ".xlsx"):
-            path.with_suffix(".qml").write_text(style, encoding="utf-8")
-        for key, rows in (tables or {}).items():
-            beside = records.companion(output, key)
-            _write(_reader(rows), path.with_name(beside.path.name), beside.title)
-    return address(output, spatial=parcels.has_geometry)
+    if features and output.suffix != ".parquet":
+        features = with_one_type(features)
+    metadata = dict(layer.metadata)
+    # Checksums vouch that the input holds the same, which a map made from itself cannot.
+    if output.suffix == ".gpkg" and not _is_same_layer(parcels.source, output):
+        copied = table.drop_columns(results)
+        metadata[CHECKSUMS_KEY] = user_work.checksums(copied, features.wkb if features else None)
+    with ExitStack() as stack:
+        draft = stack.enter_context(_staged(output))
+        if earlier := user_work.EarlierLayer.read(output, parcels, results):
+            earlier.refuse_lost_corrections(metadata.get(SEASON_KEY))
+            table = earlier.carry_over(table, parcels, results)
+        check_columns(output, table.column_names)
+        write_file(table.to_reader(), draft, output.title, features, metadata)
+        if layer.style and features:
+            _store_style(layer.style, draft, output)
+        if series is not None:
+            place, rows = series_place(output), _reader(series)
+            user_work.check_table(place, rows.schema.names)
+            path = draft if place.path == output.path else stack.enter_context(_staged(place))
+            write_file(rows, path, place.title, metadata={MAP_KEY: output.path.name})
+    return address(output, spatial=parcels.has_geometry), table
+
+
+def series_place(crop_map: Layer) -> Layer:
+    """Where a map's series may be stored. What is there is replaced only if we stored it so."""
+    usual, spare = records.series_places(crop_map)
+    recorded = records.metadata(crop_map)
+    linked = records.series_behind(crop_map, recorded) if SEASON_KEY in recorded else None
+    for place in (spare, usual) if records.exists(spare) else (usual, spare):
+        if not records.exists(place):
+            if place.name or not place.path.exists():
+                return place
+        elif (place == linked and SERIES_KEY not in recorded) or MAP_KEY in records.metadata(place):
+            return place
+    raise ParcelCropError(
+        f"The map's series would replace {spare}, which is yours: choose another --output, or "
+        "give --series."
+    )
 
 
 def address(output: Layer, spatial: bool = False) -> str:
     """A written layer as QGIS opens it: the bare path where that cannot mean another layer."""
+    if output.suffix == ".xlsx" and len(workbooks.sheet_names(output)) > 1:
+        return str(Layer(output.path, output.title[: workbooks.MAX_SHEET_NAME]))
     if output.suffix != ".gpkg":
         return str(output.path)
     found = records.layers(output.path)
     rivals = [name for name in found if name != output.title and (found[name] or not spatial)]
     return str(Layer(output.path, output.title) if rivals or output.name else output)
+
+
+def _is_same_layer(source: Layer, output: Layer) -> bool:
+    same_file = source.path.resolve() == output.path.resolve()
+    return same_file and source.title.lower() == output.title.lower()
+
+
+def _store_style(qml: str, draft: Path, output: Layer) -> None:
+    """A style file that the user saved beside the output stays, and so keeps styling it."""
+    beside = output.path.with_suffix(".qml")
+    if output.suffix == ".gpkg":
+        geopackage.store_style(draft, output.title, qml)
+    elif output.suffix not in (".csv", ".xlsx") and (not beside.exists() or styles.is_ours(beside)):
+        draft.with_suffix(".qml").write_text(qml, encoding="utf-8")
 
 
 def _reader(rows: Rows) -> pa.RecordBatchReader:
@@ -96,41 +200,26 @@ def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _merge(parcels: Parcels, new: pa.Table, replace: tuple[str, ...]) -> pa.Table:
-    ours = {ID: pa.array(parcels.ids)} | dict(zip(new.column_names, new.columns, strict=True))
-    reserved = {name.lower() for name in ours}
-    taken = reserved | {name.lower() for name in parcels.fields.column_names}
-    fields, columns = [], []
-    for field, column in zip(parcels.fields.schema, parcels.fields.columns, strict=True):
-        name = field.name
-        if name.lower() in replace or (name == parcels.id_field and name.lower() == ID):
-            continue
-        if name.lower() in reserved:
-            while name.lower() in taken:
-                name += "_in"
-        reserved.add(name.lower())
-        taken.add(name.lower())
-        fields.append(field.with_name(name))
-        columns.append(column)
-    fields += [pa.field(name, column.type) for name, column in ours.items()]
-    return pa.table(columns + list(ours.values()), schema=pa.schema(fields))
-
-
 @contextmanager
 def _staged(output: Layer) -> Iterator[Path]:
-    """A file to write to, which starts as a copy where the output is an existing GeoPackage."""
+    """A file to write to. It takes the output's place unless that has changed in the meantime."""
+    path, before = output.path, _state(output.path)
     try:
-        if output.suffix == ".gpkg" and output.path.exists():
-            with scratch_beside(output.path) as folder:
-                path = folder / output.path.name
-                with geopackage.updating(output.path, path):
-                    yield path
-        else:
-            with replacing(output.path) as path:
-                yield path
-            if output.suffix == ".shp":  # these would index the shapes that were there before
-                for index in (".qix", ".sbn", ".sbx"):
-                    output.path.with_suffix(index).unlink(missing_ok=True)
+        if output.suffix == ".gpkg" and before:
+            with scratch_beside(path) as folder, geopackage.updating(path, folder / path.name):
+                yield folder / path.name
+            return
+        with replacing(path) as draft:
+            yield draft
+            if output.suffix == ".xlsx" and before:
+                workbooks.add_other_sheets(draft, path, output.title[: workbooks.MAX_SHEET_NAME])
+            if _state(path) != before:
+                raise OSError("another program or run wrote it at the same time")
+            if not path.exists():
+                _claim(path, draft)
+        if output.suffix == ".shp":  # these would index the shapes that were there before
+            for index in (".qix", ".sbn", ".sbx"):
+                path.with_suffix(index).unlink(missing_ok=True)
     except (RuntimeError, OSError, sqlite3.Error, pa.ArrowException) as error:
         raise ParcelCropError(
             f"{output} could not be written ({error}). Check that the disk has room and that no "
@@ -138,107 +227,15 @@ def _staged(output: Layer) -> Iterator[Path]:
         ) from error
 
 
-def _write(
-    rows: pa.RecordBatchReader,
-    path: Path,
-    name: str,
-    features: Features | None = None,
-    metadata: Mapping[str, str] | None = None,
-) -> None:
-    suffix = path.suffix.lower()
-    if suffix == ".csv":
-        from .spreadsheets import write_csv
-
-        write_csv(rows, path)
-    elif suffix == ".parquet":
-        _write_parquet(rows, path, features)
-    elif suffix == ".xlsx":
-        table = rows.read_all()
-        if len(table) > _MOST_SHEET_ROWS:
-            raise ParcelCropError(
-                f"The result has {len(table):,} rows and a sheet holds {_MOST_SHEET_ROWS:,}: "
-                f"write .gpkg or .parquet instead of {path.name}."
-            )
-        _write_ogr(table.to_reader(), path, name[:31], None, None)
-    elif suffix in GEOMETRY_ONLY and not features:
-        raise ParcelCropError(
-            f"The result has no geometry, which {path.name} needs: give a parcel layer, or write "
-            ".gpkg or .csv."
-        )
-    else:
-        _write_ogr(rows, path, name, features, metadata if suffix == ".gpkg" else None)
-        if suffix == ".gpkg" and not features and ID in rows.schema.names:
-            geopackage.index_ids(path, name)
+def _state(path: Path) -> tuple[int, int] | None:
+    """What changes when a file is written; None if there is no file, or an empty one."""
+    status = path.stat() if path.exists() else None
+    return (status.st_mtime_ns, status.st_size) if status and status.st_size else None
 
 
-def _write_parquet(rows: pa.RecordBatchReader, path: Path, features: Features | None) -> None:
-    import pyarrow.parquet
-    from pyproj import CRS
-
-    if features:
-        crs = CRS(features.crs).to_json_dict() if features.crs else None
-        column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": crs}
-        geo = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": column}}
-        table = rows.read_all().append_column("geometry", features.wkb)
-        rows = table.replace_schema_metadata({"geo": json.dumps(geo)}).to_reader()
-    repeating = [field.name for field in rows.schema if field.type != pa.float32()]
-    with (
-        path.open("wb") as file,
-        pyarrow.parquet.ParquetWriter(file, rows.schema, use_dictionary=repeating) as writer,
-    ):
-        for batch in rows:
-            writer.write_batch(batch)
-
-
-def _write_ogr(
-    rows: pa.RecordBatchReader,
-    path: Path,
-    name: str,
-    features: Features | None,
-    metadata: Mapping[str, str] | None,
-) -> None:
-    import pyogrio
-
-    driver = DRIVERS[path.suffix.lower()]
-    details: dict[str, Any] = {"layer_options": {}}
-    if features:
-        table = rows.read_all()
-        if driver == "GPKG":
-            details["layer_options"] = _key_and_geometry_names(table)
-        elif driver == "FlatGeobuf":  # its index would reorder parcels, and drop empty ones
-            details["layer_options"] = {"SPATIAL_INDEX": "NO"}
-        wkb, kind = _one_type(features)
-        rows = table.append_column(_GEOMETRY, wkb).to_reader()
-        details |= {"geometry_name": _GEOMETRY, "geometry_type": kind, "crs": features.crs}
-    with warnings.catch_warnings(action="ignore"):
-        pyogrio.write_arrow(rows, path, name, driver, layer_metadata=metadata, **details)
-
-
-def _key_and_geometry_names(table: pa.Table) -> dict[str, str]:
-    """Column names for a GeoPackage that no field has. A rising `fid` stays the key."""
-    fields = {name.lower(): table[name] for name in table.column_names}
-    if "fid" in fields and fields["fid"].type == pa.int64() and not fields["fid"].null_count:
-        fid = fields["fid"].to_numpy()
-        if fid[0] > 0 and (fid[1:] > fid[:-1]).all() and "fid" in table.column_names:
-            del fields["fid"]
-    names = {"FID": "fid", "GEOMETRY_NAME": "geom"}
-    for key in names:
-        while names[key] in fields:
-            names[key] += "_"
-    return names
-
-
-def _one_type(features: Features) -> tuple[pa.ChunkedArray, str]:
-    """Geometries and their declared type. Polygons among multipolygons become multipolygons."""
-    wkb: pa.ChunkedArray = features.wkb
-    headers = pc.binary_slice(wkb.drop_null(), 0, 5).unique().to_pylist()
-    codes = sorted(int.from_bytes(header[1:], "little") for header in headers)
-    name = {3: "Polygon", 6: "MultiPolygon", 1003: "Polygon Z", 1006: "MultiPolygon Z"}
-    if codes in ([3, 6], [1003, 1006]):
-        single, multi = (struct.pack("<BI", 1, code) for code in codes)
-        wrap = multi + struct.pack("<I", 1)
-        blobs = [wrap + b if b and b.startswith(single) else b for b in wkb.to_pylist()]
-        return pa.chunked_array([blobs], pa.binary()), name[codes[1]]
-    if len(codes) == 1:
-        return wkb, name.get(codes[0], features.geometry_type)
-    return wkb, "Unknown" if codes else features.geometry_type
+def _claim(path: Path, draft: Path) -> None:
+    """Take a new output's name. Of two runs that try at the same moment, one fails."""
+    table = path.with_suffix(".dbf")
+    if draft.with_suffix(".dbf").exists() and table.exists():
+        raise ParcelCropError(f"{path} would replace your file {table.name}: choose another name.")
+    path.touch(exist_ok=False)

@@ -1,7 +1,7 @@
 """The user's parcels: ids, fields and shapes."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +14,8 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from ..errors import ParcelCropError, listing
-from ..jobs.options import Layer
-from ..terms.fields import ID
+from ..jobs.options import Layer, MapParcels
+from ..terms.fields import COPY_NUMBER, ID, result_fields
 from . import cells
 from .tables import SPREADSHEETS, Area, Features, check_count, read_features, required_column
 
@@ -23,6 +23,7 @@ Shapes = NDArray[np.object_]
 """Shapely geometries; None where a parcel has none."""
 
 LON_LAT = "EPSG:4326"
+POSITION_COLUMNS = (("parcel_lon", "parcel_lat"), ("lon", "lat"), ("longitude", "latitude"))
 MOST_PARCELS = 20_000_000
 MOST_VERTICES = 2_000_000
 _TANGLE = 300  # times the diagonal of its box: a longer invalid outline takes minutes to repair
@@ -36,11 +37,12 @@ class Parcels:
     features: Features
     ids: "pd.Index"
     id_field: str | None = None  # None where the parcels were numbered
+    from_layer: bool = True  # False where `source` is a series, which only gave the ids
 
     @classmethod
     def from_ids(cls, ids: "pd.Index", source: Layer) -> "Parcels":
         """Parcels of which nothing but the id is known."""
-        return cls(source, Features(pa.table({ID: pa.array(ids)})), ids, ID)
+        return cls(source, Features(pa.table({ID: pa.array(ids)})), ids, ID, from_layer=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -79,7 +81,7 @@ class Parcels:
     @cached_property
     def shapes(self) -> Shapes:
         """Flat, valid geometries in the layer's CRS: curves made straight, faults repaired."""
-        shapes = self._parse()
+        shapes = parse_wkb(self._require_geometry())
         shapes[shapely.is_empty(shapes) | ~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
         if (vertices := shapely.get_num_coordinates(shapes)).max(initial=0) > MOST_VERTICES:
             raise ParcelCropError(
@@ -104,6 +106,11 @@ class Parcels:
         return np.where(np.isfinite(positions), positions, np.nan)
 
     @cached_property
+    def locations(self) -> NDArray[np.float64]:
+        """`positions`, or for a plain table the positions that its fields state."""
+        return self.positions if self.has_geometry else stated_positions(self.fields, len(self))
+
+    @cached_property
     def hectares(self) -> NDArray[np.float64]:
         """True areas, whatever the CRS; NaN without geometry or CRS."""
         if not self.has_geometry or not self.features.crs:
@@ -117,6 +124,12 @@ class Parcels:
         features = Features(old.fields.take(rows), wkb, old.crs, old.geometry_type)
         return Parcels(self.source, features, self.ids[rows], self.id_field)
 
+    def with_fields(self, fields: pa.Table) -> "Parcels":
+        """The same parcels with other fields. What was computed from the outlines is kept."""
+        other = replace(self, features=replace(self.features, fields=fields))
+        vars(other).update({k: v for k, v in vars(self).items() if k not in vars(other)})
+        return other
+
     def _require_geometry(self) -> pa.ChunkedArray:
         if self.features.wkb is None:
             raise ParcelCropError(
@@ -124,13 +137,30 @@ class Parcels:
             )
         return self.features.wkb
 
-    def _parse(self) -> Shapes:
-        wkb = self._require_geometry().to_numpy()
-        # ISO WKB numbers the curved types from 8; GDAL straightens them, Shapely cannot.
-        curved = [n for n, blob in enumerate(wkb) if blob and _geometry_code(blob) > 6]
-        if curved:
-            wkb[curved] = _straighten(wkb[curved])
-        return np.asarray(shapely.from_wkb(wkb, on_invalid="fix"))
+
+def parse_wkb(column: pa.ChunkedArray) -> Shapes:
+    """Outlines as Shapely geometries, with curves made straight."""
+    wkb = column.to_numpy()
+    # ISO WKB numbers the curved types from 8. GDAL can straighten them, and Shapely cannot.
+    curved = [n for n, blob in enumerate(wkb) if blob and _geometry_code(blob) > 6]
+    if curved:
+        wkb[curved] = _straighten(wkb[curved])
+    return np.asarray(shapely.from_wkb(wkb, on_invalid="fix"))
+
+
+def stated_positions(table: pa.Table, count: int) -> NDArray[np.float64]:
+    """(rows, 2) from the columns lon and lat, or from Earth Engine's .geo; NaN without them."""
+    names, positions = table.column_names, np.full((count, 2), np.nan)
+    for pair in POSITION_COLUMNS:
+        found = [cells.find_column(names, name) for name in pair]
+        parsed = (cells.decimals(table[name].cast(pa.string())) for name in found if name)
+        if len(columns := [column for column in parsed if column is not None]) == 2:
+            positions = np.column_stack(columns)
+            break
+    if ".geo" in names and cells.is_text(table[".geo"]) and np.isnan(positions).all():
+        shapes = shapely.from_geojson(table[".geo"].to_numpy(), on_invalid="ignore")
+        positions = shapely.bounds(shapely.centroid(shapes))[:, :2]
+    return np.where((np.abs(positions) <= (180, 90)).all(axis=1, keepdims=True), positions, np.nan)
 
 
 def _geometry_code(wkb: bytes) -> int:
@@ -198,21 +228,32 @@ def read_parcels(
             f"No parcel of {layer} lies within the imagery: choose imagery of that place, or "
             "check the layer's CRS."
         )
-    if layer.suffix in SPREADSHEETS:
-        table = features.fields
-        features = Features(pa.table({n: cells.typed(table[n]) for n in table.column_names}))
-    count = len(features.fields if features.wkb is None else features.wkb)
+    table = features.fields
+    count = len(features)
     if not count:
         raise ParcelCropError(f"{layer} holds 0 parcels: choose another layer or selection.")
     check_count(layer, count, MOST_PARCELS)
-    if id_field:
-        name: str | None = required_column(features.fields, id_field, layer)
-    else:
-        name = cells.find_column(features.fields.column_names, ID)
+    name = (
+        required_column(table, id_field, layer)
+        if id_field
+        else cells.find_column(table.column_names, ID)
+    )
+    numbers = (np.arange(count) if features.places is None else features.places.to_numpy()) + 1
+    if COPY_NUMBER in table.column_names:
+        numbers, table = table[COPY_NUMBER].to_numpy(), table.drop_columns(COPY_NUMBER)
+    if layer.suffix in SPREADSHEETS:
+        table = pa.table(
+            {
+                n: cells.ids(table[n], n) if n == name and not numbered else cells.typed(table[n])
+                for n in table.column_names
+            }
+        )
+    if isinstance(layer, MapParcels):
+        table = table.drop_columns(list(result_fields(table.column_names)))
+    features = replace(features, fields=table)
     if name is None or numbered:
-        places = np.arange(count) if features.places is None else features.places.to_numpy()
-        return Parcels(layer, features, pd.Index(places + 1))
-    ids = pd.Index(features.fields[name].to_pandas())
+        return Parcels(layer, features, pd.Index(numbers))
+    ids = pd.Index(table[name].to_pandas())
     _check_ids(ids, name, layer)
     return Parcels(layer, features, ids, name)
 

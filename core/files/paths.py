@@ -33,8 +33,15 @@ def replacing(path: Path) -> Iterator[Path]:
             written.replace(path.with_name(written.name))
 
 
-def check_columns(output: Layer, names: Sequence[str]) -> None:
+def stored_name(name: str, output: Layer) -> str:
+    """What tells a field's name from the others in the output's format."""
+    return (name[:_SHAPEFILE_NAME] if output.suffix == ".shp" else name).lower()
+
+
+def check_columns(output: Layer | None, names: Sequence[str]) -> None:
     """Refuse a format that cannot hold these columns."""
+    if output is None:
+        return
     most = _MOST_COLUMNS.get(output.suffix)
     if most and len(names) > most:
         fits = ".gpkg, .parquet" if len(names) <= _MOST_COLUMNS[".gpkg"] else ".parquet"
@@ -43,7 +50,7 @@ def check_columns(output: Layer, names: Sequence[str]) -> None:
             f"write {fits} or .csv instead of {output.path.name}, or ask for fewer columns."
         )
     if output.suffix == ".shp":
-        short = [name[:_SHAPEFILE_NAME].lower() for name in names]
+        short = [stored_name(name, output) for name in names]
         if alike := [name for name, cut in zip(names, short, strict=True) if short.count(cut) > 1]:
             raise ParcelCropError(
                 f"A Shapefile cuts field names to {_SHAPEFILE_NAME} letters, which would confuse "

@@ -3,11 +3,9 @@
 import csv
 import io
 import itertools
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
@@ -17,9 +15,8 @@ import pyarrow.csv
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from ..threads import threads
-from . import cells
+from . import cells, workbooks
 
-MOST_WORKBOOK_BYTES = 2**30
 MOST_COLUMNS = 16_384  # as in Excel
 _SAMPLE_BYTES = 2**20
 _SAMPLE_ROWS = 200
@@ -27,9 +24,18 @@ _CELLS_A_THREAD = 2**19
 _FORMULA = r"[=+@\t\r]|-.*[^\d.]"
 
 
-def read(layer: Layer, numeric: Callable[[str], bool]) -> pa.Table:
-    """The table under the header: `numeric` columns as float32, the others as text."""
+def read(
+    layer: Layer, numeric: Callable[[str], bool], columns: Sequence[str] | None = None
+) -> pa.Table:
+    """The table under the header: `numeric` columns as float32, the others as text.
+
+    Only the given `columns` are kept. An empty list reads the header alone, and keeps all.
+    """
     batches = _workbook(layer) if layer.suffix == ".xlsx" else _text(layer.path)
+    if columns:
+        batches = (batch.select(columns) for batch in batches)
+    elif columns is not None:
+        batches = (batch[:0] for batch in itertools.islice(batches, 1))
     try:
         return pa.concat_tables(_clean(batch, numeric) for batch in batches)
     except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
@@ -144,43 +150,11 @@ def _text(path: Path) -> Iterable[pa.Table]:
 
 
 def _workbook(layer: Layer) -> Iterable[pa.Table]:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(layer.path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_WORKBOOK_BYTES:
-                raise ValueError("it unpacks to more than 1 GB")
-        with layer.path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {
-                sheet.title: _rows(sheet)
-                for sheet in ([book[layer.name]] if layer.name else book.worksheets)
-            }
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise ParcelCropError(
-            f"{layer} cannot be read as a workbook ({error}): save the sheet as CSV."
-        ) from None
-    used = [name for name, rows in sheets.items() if rows] or list(sheets)[:1]
-    if len(used) > 1:
-        raise ParcelCropError(
-            f"{layer.path} has the sheets {listing(used)}: name one, as in "
-            f"'{layer.path.name}|layername={used[0]}'."
-        )
-    rows = sheets[used[0]]
+    rows = workbooks.read_sheet(layer)
     position, names = _header(rows[:_SAMPLE_ROWS], layer.path)
-    body = [row[: len(names)] for row in rows[position:]]  # what lies beyond is a note
-    columns = list(itertools.zip_longest(*body, fillvalue=""))
-    table = pa.table(
-        {str(n): pa.array(column[1:], pa.string()) for n, column in enumerate(columns)}
-    )
-    yield _named(table, names, layer.path)
-
-
-def _rows(sheet: Any) -> list[list[str]]:
-    """The rows that hold something, as text. A formatted empty cell may lie anywhere."""
-    sheet.reset_dimensions()
-    filled = (row for row in sheet.values if row.count(None) + row.count("") < len(row))
-    return [["" if value is None else str(value) for value in row] for row in filled]
+    body = rows[position + 1 :]  # what lies to the right of the header is a note
+    columns = {str(n): pa.array([row[n] for row in body], pa.string()) for n in range(len(names))}
+    yield _named(pa.table(columns), names, layer.path)
 
 
 def _named(table: pa.Table, names: list[str], path: Path) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
 
 from ..terms.expressions import ROOT_KEY, RULE_PREFIX
@@ -38,6 +39,13 @@ def qml(rules: Sequence[Rule], aliases: Mapping[str, str] | None = None) -> str:
     for name, alias in (aliases or {}).items():
         SubElement(names, "alias", field=name, name=alias)
     return tostring(root, encoding="unicode")
+
+
+def is_ours(path: Path) -> bool:
+    """Whether `qml` wrote a style file. One that QGIS saved starts with a document type."""
+    return path.read_bytes().startswith(
+        b'<qgis version="3.40.0" styleCategories="Symbology|Fields">'
+    )
 
 
 def _add_rules(parent: Element, rules: Sequence[Rule], symbols: Element) -> None:

@@ -3,14 +3,16 @@
 import json
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
 from ..errors import ParcelCropError, listing
 from ..jobs import records
-from ..jobs.options import Layer
+from ..jobs.options import Frame, Layer
 from ..terms.fields import COPY_KEY
 from . import cells
 
@@ -31,6 +33,9 @@ class Features:
     geometry_type: str = "Unknown"
     places: pa.Array | None = None  # the features' positions in the file, where not all were read
 
+    def __len__(self) -> int:
+        return len(self.fields if self.wkb is None else self.wkb)
+
 
 def read_table(layer: Layer, numeric: Callable[[str], bool] = lambda name: False) -> pa.Table:
     """A table's fields. From a CSV or workbook they are text, but for the `numeric` ones.
@@ -46,19 +51,22 @@ def read_features(
     numeric: Callable[[str], bool] = lambda name: False,
     within: Area | None = None,
     most: float = math.inf,
+    columns: Sequence[str] | None = None,
 ) -> Features:
     """A layer with its geometry. `spatial` says which kind to prefer in a file of several.
 
     Of a large layer, the features that are not `within` an area may be left unread. A file
-    that states more than `most` rows is refused unread.
+    that states more than `most` rows is refused unread. `columns` limits the fields.
     """
+    if isinstance(layer, Frame):
+        return _from_frame(layer, spatial)
     if layer.suffix in SPREADSHEETS:
         from . import spreadsheets
 
-        return Features(spreadsheets.read(layer, numeric))
+        return Features(spreadsheets.read(layer, numeric, columns))
     if layer.suffix in (".parquet", ".geoparquet"):
-        return _parquet(layer, most)
-    return _ogr(layer, spatial, within, most)
+        return _parquet(layer, most, columns)
+    return _ogr(layer, spatial, within, most, columns)
 
 
 def check_count(layer: Layer, count: int, most: float) -> None:
@@ -89,65 +97,117 @@ def locate(layer: Layer, spatial: bool = True) -> Layer:
     return Layer(layer.path, names[0])
 
 
-def _parquet(layer: Layer, most: float) -> Features:
-    import pyarrow.parquet
-
-    try:
-        with layer.path.open("rb") as file:
-            stored = pyarrow.parquet.ParquetFile(file)
-            check_count(layer, stored.metadata.num_rows, most)
-            table = stored.read()
-    except MemoryError:  # Arrow's is also an ArrowException, but the file is sound
-        raise
-    except (pa.ArrowException, OSError) as error:
-        raise ParcelCropError(
-            f"{layer.path} cannot be read as Parquet ({error}): copy or export it again."
-        ) from None
-    geo = json.loads((table.schema.metadata or {}).get(b"geo", "{}"))
-    table = pa.table(
-        {
-            name: c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c
-            for name, c in zip(table.column_names, table.columns, strict=True)
-            if not name.startswith("__index_level_")
-        }
-    )
-    if not geo:
-        return Features(table)
-    name = geo["primary_column"]
-    crs = geo["columns"][name].get("crs", "OGC:CRS84")
-    crs = json.dumps(crs) if isinstance(crs, dict) else crs
-    return Features(table.drop_columns(list(geo["columns"])), table[name], crs)
-
-
-def _ogr(layer: Layer, spatial: bool, within: Area | None, most: float) -> Features:
-    import pyogrio
-
+@contextmanager
+def _reading(layer: Layer) -> Iterator[None]:
+    """Turn the libraries' errors on a damaged or foreign file into one that says what to do."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            layer = locate(layer, spatial)
-            keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
-            info = pyogrio.read_info(layer.path, layer.name)
-            # A DBF that declares no encoding was written by Windows in western Europe.
-            undeclared = layer.suffix in (".shp", ".dbf") and info["encoding"] != "UTF-8"
-            large = info["crs"] and info["features"] > READ_WHOLE
-            if not (bounds := within(info["crs"]) if within and large else None):
-                check_count(layer, info["features"], most)
-            meta, table = pyogrio.read_arrow(
-                layer.path,
-                layer.name,
-                encoding="cp1252" if undeclared else None,
-                read_geometry=spatial,
-                return_fids=keyed or bool(bounds),
-                bbox=bounds,
-            )
-            table.validate(full=True)
-    except MemoryError:
+            yield
+    except MemoryError:  # Arrow's is also an ArrowException, but the file is sound
         raise
-    except (RuntimeError, pa.ArrowException, UnicodeError) as error:
+    except (RuntimeError, pa.ArrowException, OSError, ValueError) as error:
         raise ParcelCropError(
-            f"{layer} cannot be read as a layer ({str(error).split(';')[0]}): choose a GeoPackage, "
-            "a Shapefile with all of its files, or another format that QGIS opens."
+            f"{layer} cannot be read as a layer ({str(error).split(';')[0]}): copy or export it "
+            "again, as a GeoPackage, a Shapefile with all of its files or another format that "
+            "QGIS opens."
         ) from None
+
+
+def _from_frame(layer: Frame, spatial: bool) -> Features:
+    """A named index counts as a column, since that is where pandas users keep their ids."""
+    frame = layer.data
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    geometry = frame.geometry if getattr(frame, "active_geometry_name", None) else None
+    shapes = [name for name, kind in frame.dtypes.items() if kind.name == "geometry"]
+    try:
+        table = pa.Table.from_pandas(frame.drop(columns=shapes), preserve_index=False)
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        raise ParcelCropError(
+            f"A column of {layer} cannot be used ({error}): give each column a name of its own "
+            "and values of one type."
+        ) from None
+    return _with_geometry(table, geometry if spatial else None)
+
+
+def _with_geometry(table: pa.Table, geometry: Any) -> Features:
+    """Plain columns, and the outlines of a GeoSeries if there is one."""
+    columns = {
+        name: c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c
+        for name, c in zip(table.column_names, table.columns, strict=True)
+        if not name.startswith("__index_level_")
+    }
+    if geometry is None:
+        return Features(pa.table(columns))
+    wkb = pa.array(geometry.to_wkb(byte_order=1, flavor="iso"), pa.binary(), from_pandas=True)
+    return Features(
+        pa.table(columns), pa.chunked_array([wkb]), geometry.crs and geometry.crs.to_wkt()
+    )
+
+
+def _parquet(layer: Layer, most: float, columns: Sequence[str] | None) -> Features:
+    import pyarrow.parquet
+
+    with _reading(layer), layer.path.open("rb") as file:
+        stored = pyarrow.parquet.ParquetFile(file)
+        check_count(layer, stored.metadata.num_rows, most)
+        names, geo = _parquet_fields(stored.schema_arrow)
+        table = stored.read(names if columns is None else columns)
+        if not geo:
+            return _with_geometry(table, None)
+        import geopandas
+
+        return _with_geometry(table, geopandas.read_parquet(file, columns=[geo]).geometry)
+
+
+def _parquet_fields(schema: pa.Schema) -> tuple[list[str], str | None]:
+    """The columns without geometry, and the main geometry column of a GeoParquet file."""
+    geo = json.loads((schema.metadata or {}).get(b"geo", "{}"))
+    names = [
+        n for n in schema.names if n not in geo.get("columns", ()) and "__index_level_" not in n
+    ]
+    return names, geo.get("primary_column")
+
+
+def describe(layer: Layer) -> tuple[list[str], bool]:
+    """The names of a file's fields, and whether it has geometry, without reading its rows."""
+    import pyarrow.parquet
+    import pyogrio
+
+    if layer.suffix in SPREADSHEETS:
+        return read_features(layer, columns=[]).fields.column_names, False
+    with _reading(layer):
+        if layer.suffix == ".parquet":
+            names, geo = _parquet_fields(pyarrow.parquet.read_schema(layer.path))
+            return names, geo is not None
+        info = pyogrio.read_info(layer.path, locate(layer).name)
+        return list(info["fields"]), info["geometry_type"] is not None
+
+
+def _ogr(
+    layer: Layer, spatial: bool, within: Area | None, most: float, columns: Sequence[str] | None
+) -> Features:
+    import pyogrio
+
+    with _reading(layer):
+        layer = locate(layer, spatial)
+        keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
+        info = pyogrio.read_info(layer.path, layer.name)
+        # A DBF that declares no encoding was written by Windows in western Europe.
+        undeclared = layer.suffix in (".shp", ".dbf") and info["encoding"] != "UTF-8"
+        large = info["crs"] and info["features"] > READ_WHOLE
+        if not (bounds := within(info["crs"]) if within and large else None):
+            check_count(layer, info["features"], most)
+        meta, table = pyogrio.read_arrow(
+            layer.path,
+            layer.name,
+            encoding="cp1252" if undeclared else None,
+            columns=columns,
+            read_geometry=spatial,
+            return_fids=keyed or bool(bounds),
+            bbox=bounds,
+        )
+        table.validate(full=True)
     name = meta["geometry_name"] or "wkb_geometry"
     unseen = [COPY_KEY] * (COPY_KEY in table.column_names)
     if not spatial or meta["geometry_type"] is None:

@@ -8,8 +8,9 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..jobs.impute import Impute
 from ..series.curves import Curves, Mask
-from ..series.grid import as_cube, cells_of, days_of, measured, require_observations
+from ..series.grid import as_cube, cells_of, days_of
 from ..series.table import Series, variable_of
+from ..series.variables import measured, require_observations
 from ..terms.season import LENGTH
 from .filling import fill, standard_errors
 

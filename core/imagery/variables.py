@@ -215,3 +215,8 @@ def _evaluate(tree: Any, values: Mapping[str, np.ndarray]) -> Any:
     if isinstance(tree, tuple):
         return _STEPS[tree[0]](*(_evaluate(operand, values) for operand in tree[1:]))
     return tree.compute(values) if isinstance(tree, Variable) else np.float32(tree)
+
+
+def index_of(name: str, **bands: np.ndarray) -> np.ndarray:
+    """A built-in index of these bands, as in `index_of("NDVI", B04=red, B08=infrared)`."""
+    return parse_variables([name])[0].compute(bands)

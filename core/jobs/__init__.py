@@ -14,7 +14,8 @@ from .options import Job
 @cache
 def names() -> tuple[str, ...]:
     """The names of all jobs, in alphabetical order."""
-    return tuple(module.name for module in pkgutil.iter_modules(commands.__path__))
+    modules = pkgutil.iter_modules(commands.__path__)
+    return tuple(module.name for module in modules if not module.name.startswith("_"))
 
 
 def declaration(name: str) -> type[Job]:

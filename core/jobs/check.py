@@ -3,12 +3,12 @@ from pathlib import Path
 
 from .evaluate import LabelOptions
 from .options import Group, Kind, Layer, option
-from .shared import ParcelOptions, SeriesOptions
+from .shared import ParcelOptions, ScreeningOptions, SeriesOptions
 from .train import EncoderOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
+class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, ScreeningOptions):
     """Find the parcels whose declared crop does not match the imagery.
 
     Each parcel is checked by a model that learnt from the other parcels and never saw its own

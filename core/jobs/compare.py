@@ -18,6 +18,7 @@ class Compare(SeriesOptions, IdColumnOptions, FillingOptions):
 
     title = "Compare gap-filling methods"
     group = Group.EXPLORE
+    returns = ("pandas.DataFrame", "the errors of each method")
     results = {"BEST": (Kind.TEXT, "Method with the least error")}
 
     variables: tuple[str, ...] | None = variables_option("By default NDVI.")

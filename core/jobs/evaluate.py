@@ -25,7 +25,7 @@ class LabelOptions(Job):
         "Field with the known crop",
         "The declared or observed crop, as names or codes. It may be empty for some parcels.",
     )
-    legend: Path | None = legend_option()
+    legend: Layer | None = legend_option()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +42,7 @@ class Evaluate(LabelOptions):
 
     title = "Evaluate a crop map"
     group = Group.CLASSIFY
+    returns = ("dict[str, Any]", "a dict of the figures, with MATRIX and SCORES as DataFrames")
     results = {
         "ACCURACY": (Kind.NUMBER, "Accuracy"),
         "KAPPA": (Kind.NUMBER, "Kappa"),

@@ -2,20 +2,36 @@
 
 from dataclasses import dataclass
 
-from .imagery import VARIABLES_HELP, HazeOptions, SceneOptions, formula_option
+from .imagery import VARIABLES_HELP, CloudMasking, HazeOptions, SceneOptions, formula_option
 from .options import Group, Kind, Layer, option
 from .shared import ParcelOptions
 from .zonal import STATISTICS_HELP, ClusterOptions
 
 
 @dataclass(frozen=True, kw_only=True)
+class ExtractionSettings:
+    """What to measure, and how. The options of `extract` explain each setting."""
+
+    variables: tuple[str, ...] | None = None
+    formula: str | None = None
+    statistics: tuple[str, ...] = ("median",)
+    buffer: float | None = None
+    clear_share: float = 0.5
+    masking: CloudMasking = CloudMasking()
+    screen_haze: bool = True
+    cache: bool = True
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExtractOptions(SceneOptions, ParcelOptions, HazeOptions, ClusterOptions):
-    buffer: float = option(
+    buffer: float | None = option(
         Kind.NUMBER,
         "Inner buffer (metres)",
         "The width left out along each parcel's edge, where pixels also show its neighbours. "
-        "5 and -5 mean the same. A parcel that this would leave under 3 pixels is used whole.",
-        5.0,
+        "5 and -5 mean the same. A parcel that this would leave under 3 pixels is used whole. "
+        "By default 5, or the buffer that your own model was trained with.",
+        None,
         minimum=-1000,
         maximum=1000,
         advanced=True,

@@ -16,6 +16,7 @@ class Inspect(ExploringOptions):
 
     title = "Report on a series"
     group = Group.EXPLORE
+    returns = ("pandas.DataFrame", "the parcels with their coverage and outlier scores")
 
     variables: tuple[str, ...] | None = variables_option(
         "Curves are drawn for the first. By default NDVI, then all those of the table."

@@ -9,10 +9,11 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from ..errors import ParcelCropError
 
+Settings = TypeVar("Settings")
 Result = dict[str, Any]
 """A job's outputs by upper-case name: paths as text, lists of them, and numbers."""
 
@@ -38,7 +39,7 @@ class Kind(Enum):
     SWITCH = auto()  # bool
     DATE = auto()  # datetime.date
     FIELD = auto()  # str, a field of the layer in the option `parent`
-    FILE = auto()  # Path
+    FILE = auto()  # Path; a Layer for a table such as a legend; from Python also a Model
     FOLDER = auto()  # Path
     RASTERS = auto()  # tuple[str, ...], anything that GDAL opens
     PARCELS = auto()  # Layer, of which a QGIS user may select features
@@ -61,10 +62,12 @@ class Layer:
     name: str | None = None
 
     @classmethod
-    def parse(cls, source: "str | os.PathLike[str] | Layer") -> "Layer":
-        """Read `path` or QGIS's `path|layername=name`."""
+    def parse(cls, source: Any) -> "Layer":
+        """Read `path` or QGIS's `path|layername=name`, or wrap a pandas frame."""
         if isinstance(source, Layer):
             return source
+        if hasattr(source, "columns"):
+            return Frame(Path(), data=source)
         path, _, name = os.fspath(source).partition("|layername=")
         return cls(Path(path).expanduser(), name or None)
 
@@ -79,6 +82,20 @@ class Layer:
 
     def __str__(self) -> str:
         return f"{self.path}|layername={self.name}" if self.name else str(self.path)
+
+
+@dataclass(frozen=True)
+class Frame(Layer):
+    """A pandas or GeoPandas frame that a Python program gives in place of a file."""
+
+    data: Any = dataclasses.field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return f"the {type(self.data).__name__}"
+
+
+class MapParcels(Layer):
+    """The parcels of a crop map, without the fields that its run computed."""
 
 
 @dataclass(frozen=True)
@@ -102,20 +119,24 @@ class Option:
         return self.default is MISSING
 
     @property
+    def can_be_returned(self) -> bool:
+        """Whether this is a main output that a Python program may take instead of writing it."""
+        return self.name == "output" and self.kind is not Kind.FOLDER_OUTPUT
+
+    @property
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
     def parse(self, value: Any) -> Any:
         """The value in the type that `Kind` documents. None and "" mean the default."""
         if value is None or (isinstance(value, str | list) and not value):
-            if self.required:
-                raise ParcelCropError(f"{self.label} is missing: give {self.flag}.")
-            value = self.default
+            value = None if self.required else self.default
         try:
             return None if value is None else self._convert(value)
         except (TypeError, ValueError, OverflowError):
+            shown = f"'{value}'" if len(str(value)) < 200 else f"a {type(value).__name__}"
             raise ParcelCropError(
-                f"{self.label} ({self.flag}) cannot be '{value}': give {self._expected()}."
+                f"{self.label} ({self.flag}) cannot be {shown}: give {self._expected()}."
             ) from None
 
     def _convert(self, value: Any) -> Any:
@@ -132,13 +153,19 @@ class Option:
                 return bool(("false", "true", "0", "1").index(str(value).lower()) % 2)
             case Kind.DATE:
                 return datetime.datetime.fromisoformat(str(value)).date()
+            case Kind.FILE if "onnx" in self.extensions and hasattr(value, "graph"):
+                return value  # a model in memory
+            case Kind.FILE if not self.extensions:  # a legend
+                return Layer.parse(value)
             case Kind.FILE | Kind.FOLDER | Kind.FILE_OUTPUT | Kind.FOLDER_OUTPUT:
                 return Path(value).expanduser()
             case Kind.RASTERS:
                 paths = [value] if isinstance(value, str | os.PathLike) else value
                 return tuple(os.fspath(path) for path in paths)
-            case Kind.PARCELS | Kind.TABLE | Kind.LAYER_OUTPUT | Kind.TABLE_OUTPUT:
+            case Kind.PARCELS | Kind.TABLE:
                 return Layer.parse(value)
+            case Kind.LAYER_OUTPUT | Kind.TABLE_OUTPUT:
+                return Layer.parse(value if isinstance(value, Layer) else os.fspath(value))
         return str(value)
 
     def _choice(self, word: str) -> str:
@@ -183,9 +210,18 @@ class Job:
     results: ClassVar[Mapping[str, tuple[Kind, str]]] = {}
     """Outputs that are not options, such as `{"KAPPA": (Kind.NUMBER, "Kappa")}`."""
 
+    returns: ClassVar[tuple[str, str] | None] = None
+    """The type and the description of what Python returns without `output`, unless it is the
+    layer or table that would have been written."""
+
     def __post_init__(self) -> None:
         for declared in self.options():
             object.__setattr__(self, declared.name, declared.parse(getattr(self, declared.name)))
+
+    def settings(self, kind: type[Settings], **given: Any) -> Settings:
+        """A library function's dataclass of settings, filled from the options of the same names."""
+        names = {field.name for field in dataclasses.fields(kind)} - given.keys()  # type: ignore[arg-type]
+        return kind(**{name: getattr(self, name) for name in names}, **given)
 
     @classmethod
     def name(cls) -> str:

@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from pathlib import Path
 
 from .evaluate import legend_option
 from .imagery import SceneSourceOptions
@@ -33,5 +32,5 @@ class Parcels(ParcelOptions, SceneSourceOptions):
         False,
         advanced=True,
     )
-    legend: Path | None = legend_option()
+    legend: Layer | None = legend_option()
     output: Layer = option(Kind.LAYER_OUTPUT, "Prepared parcels", "The parcels that were kept.")

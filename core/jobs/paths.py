@@ -6,7 +6,8 @@ from pathlib import Path
 from ..errors import ParcelCropError
 from ..terms.formats import DRIVERS, GEOMETRY_ONLY
 from . import records
-from .options import Job, Kind, Layer, Option
+from .options import Frame, Job, Kind, Layer, MapParcels, Option
+from .predict import MapOptions
 
 
 def check_paths(job: Job) -> None:
@@ -16,7 +17,9 @@ def check_paths(job: Job) -> None:
         value = getattr(job, option.name)
         if option.kind is Kind.RASTERS:
             used += [(option, Layer(Path(path))) for path in value or ()]
-        elif isinstance(value, Path | Layer):
+        elif isinstance(value, MapParcels) and isinstance(job, MapOptions):
+            continue  # a map may be made again in its own place
+        elif isinstance(value, Path | Layer) and not isinstance(value, Frame):
             layer = Layer.parse(value)
             if option.kind.is_output:
                 _check_output(option, layer)

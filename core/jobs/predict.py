@@ -1,12 +1,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .options import Group, Job, Kind, Layer, option
-from .shared import OptionalParcelOptions, SeriesOptions
+from .options import Group, Kind, Layer, option
+from .shared import OptionalParcelOptions, ScreeningOptions, SeriesOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class MapOptions(Job):
+class MapOptions(ScreeningOptions):
     """What every job that writes a crop map takes."""
 
     model: Path | None = option(
@@ -20,7 +20,7 @@ class MapOptions(Job):
         Kind.LAYER_OUTPUT,
         "Crop map",
         "Every parcel with its crop, confidence and status. Writing onto an earlier map keeps "
-        "your corrections in crop_user.",
+        "your corrections in crop_user, and the fields that you added.",
     )
     report: Path | None = option(
         Kind.FILE_OUTPUT,

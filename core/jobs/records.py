@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..errors import ParcelCropError
-from ..terms.fields import SERIES_KEY
+from ..terms.fields import SEASON_KEY, SERIES_KEY
 from .options import Layer
 
 STYLES = "layer_styles"
@@ -31,13 +31,6 @@ def layers(path: Path) -> dict[str, bool]:
     return {name: bool(spatial) for name, spatial in rows if name != STYLES}
 
 
-def companion(output: Layer, key: str) -> Layer:
-    """Where a table that belongs to a layer is kept: in its GeoPackage, or in one beside it."""
-    if output.suffix == ".gpkg":
-        return Layer(output.path, f"{output.title}_{key}")
-    return Layer(output.path.with_name(f"{output.path.stem}_{key}.gpkg"))
-
-
 def likely(layer: Layer, found: dict[str, bool], spatial: bool) -> list[str]:
     """Which of a file's layers a path without a layer name means: one, unless it is ambiguous."""
     fitting = [name for name in found if found[name] == spatial] or list(found)
@@ -53,7 +46,7 @@ def with_name(layer: Layer) -> Layer:
 
 
 def metadata(layer: Layer, patience: float = 10) -> dict[str, str]:
-    """A named layer's records; only a GeoPackage holds any. Waits `patience` seconds if busy."""
+    """A layer's records; only a GeoPackage holds any. Waits `patience` seconds if busy."""
     if layer.suffix != ".gpkg" or not layer.path.is_file():
         return {}
     try:
@@ -62,8 +55,8 @@ def metadata(layer: Layer, patience: float = 10) -> dict[str, str]:
                 return {}
             records = database.execute(
                 "SELECT metadata FROM gpkg_metadata JOIN gpkg_metadata_reference "
-                "ON id = md_file_id WHERE table_name = ?",
-                [layer.name],
+                "ON id = md_file_id WHERE table_name = ? COLLATE NOCASE",
+                [layer.title],
             ).fetchall()
     except sqlite3.Error as error:
         raise ParcelCropError(
@@ -79,8 +72,24 @@ def series_behind(crop_map: Layer, recorded: dict[str, str]) -> Layer | None:
         found = Layer.parse(recorded[SERIES_KEY])
         folder = crop_map.path.resolve().parent
         return Layer(Path(os.path.normpath(folder / found.path)), found.name)
-    beside = companion(crop_map, "series")
-    return beside if beside.title in layers(beside.path) else None
+    return next(filter(exists, reversed(series_places(crop_map))), None)
+
+
+def exists(layer: Layer) -> bool:
+    """Whether a GeoPackage has a layer of that name, in any letter case."""
+    return layer.title.lower() in map(str.lower, layers(layer.path))
+
+
+def series_places(crop_map: Layer) -> list[Layer]:
+    """Where a map's series is stored: in its GeoPackage, or in one beside it.
+
+    The second place is used when the user has something of their own in the first.
+    """
+    endings = ("series", "parcelcrop_series")
+    if crop_map.suffix == ".gpkg":
+        return [Layer(crop_map.path, f"{crop_map.title}_{ending}") for ending in endings]
+    names = [f"{crop_map.path.stem}_{ending}.gpkg" for ending in endings]
+    return [Layer(crop_map.path.with_name(name)) for name in names]
 
 
 def as_series(layer: Layer) -> Layer:
@@ -88,4 +97,7 @@ def as_series(layer: Layer) -> Layer:
     if layer.suffix not in (".gpkg", ".shp", ".geojson", ".fgb"):
         return layer
     named = with_name(layer)
-    return series_behind(named, metadata(named)) or layer
+    recorded = metadata(named)
+    if layer.suffix == ".gpkg" and SEASON_KEY not in recorded:
+        return layer
+    return series_behind(named, recorded) or layer

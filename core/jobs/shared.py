@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..terms.season import DEFAULT_START, Season
 from .options import Job, Kind, Layer, option
 
 
@@ -57,17 +56,14 @@ class SeasonOptions(Job):
         minimum=1980,
         maximum=2100,
     )
-    season_start: str = option(
+    season_start: str | None = option(
         Kind.TEXT,
         "First day of the season",
-        "As month-day. 09-01 suits Europe; 03-01 is the same calendar south of the equator.",
-        DEFAULT_START,
+        "As month-day. 09-01 suits Europe; 03-01 is the same calendar south of the equator. "
+        "By default 09-01, or the day that your own model was trained with.",
+        None,
         advanced=True,
     )
-
-    @property
-    def calendar(self) -> Season:
-        return Season(self.season, self.season_start)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,4 +73,16 @@ class SeriesOptions(SeasonOptions):
         "Series table",
         "One row per parcel and date, from Extract time series, Earth Engine or openEO. "
         "A crop map stands for the series that it was made from.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScreeningOptions(Job):
+    screen_clouds: bool = option(
+        Kind.SWITCH,
+        "Skip cloudy observations",
+        "Hide from the model the observations in which cloud or snow was left unmasked. The log "
+        "counts them. A model that is trained without this is also applied without it.",
+        True,
+        advanced=True,
     )

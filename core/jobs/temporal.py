@@ -4,6 +4,7 @@ import datetime
 from dataclasses import dataclass
 
 from .exploring import variables_option
+from .imagery import HazeOptions
 from .options import Group, Job, Kind, Layer, option
 from .shared import OptionalParcelOptions, SeriesOptions
 
@@ -46,7 +47,7 @@ class PhenologyOptions(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Temporal(SeriesOptions, OptionalParcelOptions, PhenologyOptions):
+class Temporal(SeriesOptions, OptionalParcelOptions, PhenologyOptions, HazeOptions):
     """Turn a series table into a parcel layer: values by date, summaries and phenology.
 
     Each variable gets a field per date or period, such as NDVI_20240612, and summaries such as

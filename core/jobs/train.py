@@ -2,8 +2,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .evaluate import LabelOptions
+from .imagery import formula_option
 from .options import Group, Job, Kind, Layer, option
-from .shared import ParcelOptions, SeriesOptions
+from .shared import ParcelOptions, ScreeningOptions, SeriesOptions
 
 METHODS = (
     *("auto", "transfer", "xgboost", "random-forest", "cart", "svm", "knn", "mlp"),
@@ -24,7 +25,7 @@ class EncoderOptions(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
+class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, ScreeningOptions):
     """Train a model on parcels whose crop you know.
 
     Use it for crops or regions that the pretrained model does not know. Five parcels of each crop
@@ -38,6 +39,7 @@ class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
 
     title = "Train a model"
     group = Group.CLASSIFY
+    returns = ("Model", "the trained model")
     results = {
         "ACCURACY": (Kind.NUMBER, "Cross-validated accuracy"),
         "KAPPA": (Kind.NUMBER, "Cross-validated kappa"),
@@ -65,6 +67,7 @@ class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions):
         None,
         advanced=True,
     )
+    formula: str | None = formula_option(advanced=True)
     folds: int = option(
         Kind.INTEGER,
         "Validation folds",

@@ -3,46 +3,33 @@
 import numpy as np
 import pandas as pd
 
-from ..series.season import LONGEST_GAP
+from ..series.coverage import observations, too_cloudy
 from ..series.table import LEAST_PIXELS, Series
-from ..terms.season import Season
 from ..terms.statuses import UNSEEN
-from .inputs import Inputs, to_grid
-
-MIN_PERIODS = 4  # periods of the grid with a cloud-free observation
-SUMMER = (Season.day("1 April"), Season.day("1 October"))  # when a long gap counts
+from .inputs import Inputs, source_columns
 
 
-def evidence(
-    series: Series, inputs: Inputs | None = None, clear: np.ndarray | None = None
-) -> pd.DataFrame:
+def evidence(series: Series, inputs: Inputs, clear: np.ndarray) -> pd.DataFrame:
     """One row for each of `series.ids`: status, n_obs, pixels, first_day and last_day.
 
-    The status is `ok` where a model may be asked, else the reason why not. Filled rows are never
-    counted. The days of season are those of the periods with the first and last cloud-free
-    observation, NaN without one. `clear` is that of `to_grid(series, inputs)`, if at hand.
+    The status is `ok` where a model may be asked, and otherwise the reason why not. The days of
+    season are those of the periods with the first and last cloud-free observation, NaN without
+    one. `clear` is that of `to_grid(series, inputs)`.
     """
-    inputs = inputs or Inputs.covering(series)
-    seen = (to_grid(series, inputs).clear if clear is None else clear) > 0
-    days = inputs.days.astype(np.float32)
-    latest = np.fmax.accumulate(np.where(seen, days, np.float32("nan")), axis=1)
-    gaps = np.minimum(days[1:], SUMMER[1]) - np.maximum(latest[:, :-1], SUMMER[0])
-    cloudy = (seen[:, 1:] & (gaps > LONGEST_GAP)).any(axis=1)
-    cloudy |= seen.sum(axis=1) < min(MIN_PERIODS, max(inputs.steps // 4, 1))
-
-    n_obs = np.diff(series.observed().starts)
+    seen = clear > 0
     pixels = series.facts["pixels"].reset_index(drop=True)
-    status = np.where(cloudy, "too_cloudy", "ok").astype(object)
+    status = np.where(too_cloudy(seen, inputs), "too_cloudy", "ok").astype(object)
     status[pixels.to_numpy(float, na_value=np.nan) < LEAST_PIXELS] = "too_small"
     given = series.facts["status"]
     stated = given.isin(UNSEEN).to_numpy()
     status[stated] = given.to_numpy(object)[stated]
+    days = np.where(seen, inputs.days.astype(np.float32), np.float32("nan"))
     return pd.DataFrame(
         {
             "status": status,
-            "n_obs": n_obs,
+            "n_obs": np.diff(observations(series, source_columns(series, inputs).values()).starts),
             "pixels": pixels,
-            "first_day": np.where(seen.any(axis=1), days[seen.argmax(axis=1)], np.nan),
-            "last_day": latest[:, -1],
+            "first_day": np.fmin.reduce(days, axis=1),
+            "last_day": np.fmax.reduce(days, axis=1),
         }
     )

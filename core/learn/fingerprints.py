@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from ..files.cells import id_keys
-from ..files.parcels import Parcels
 from ..series.table import Series
 from .model import Model
 
 KEY = "fingerprints"
 
 
-def record(series: Series, parcels: Parcels, held_out: np.ndarray) -> dict[str, Any]:
+def record(series: Series, held_out: np.ndarray) -> dict[str, Any]:
     """What to keep under `KEY` of a model's training summary.
 
     `held_out` is, for each training parcel, the number of the class that validation gave it.
     """
     variable = next(iter(series.variables))
-    marks = _marks(series, parcels, variable)
+    marks = _marks(series, variable)
     return {
         "variable": variable,
         "marks": base64.b64encode(marks.astype("<u8").tobytes()).decode(),
@@ -28,7 +27,7 @@ def record(series: Series, parcels: Parcels, held_out: np.ndarray) -> dict[str, 
     }
 
 
-def held_out_classes(series: Series, parcels: Parcels, model: Model) -> np.ndarray | None:
+def held_out_classes(series: Series, model: Model) -> np.ndarray | None:
     """Each parcel's class in the model's validation; -1 if it was not trained on.
 
     None for a model that keeps no record, such as the pretrained one.
@@ -37,7 +36,7 @@ def held_out_classes(series: Series, parcels: Parcels, model: Model) -> np.ndarr
         return None
     known = np.frombuffer(base64.b64decode(kept["marks"]), "<u8").reshape(2, -1)
     classes = np.full(len(series), -1)
-    for old, new in zip(known, _marks(series, parcels, kept["variable"]), strict=True):
+    for old, new in zip(known, _marks(series, kept["variable"]), strict=True):
         distinct, first = np.unique(old, return_index=True)
         found = pd.Index(distinct).get_indexer(new)
         same = (found >= 0) & (new != 0)
@@ -45,19 +44,13 @@ def held_out_classes(series: Series, parcels: Parcels, model: Model) -> np.ndarr
     return classes
 
 
-def positions(series: Series, parcels: Parcels) -> np.ndarray:
-    """float[parcels, 2] longitude and latitude, from the series or else the outlines; or NaN."""
-    recorded = series.facts[["lon", "lat"]].to_numpy(float)
-    return recorded if np.isfinite(recorded).any() else parcels.positions
-
-
-def _marks(series: Series, parcels: Parcels, variable: str) -> np.ndarray:
+def _marks(series: Series, variable: str) -> np.ndarray:
     """uint64[2, parcels]: hashes of place and season, and of id and first observation.
 
     0 is unknown. An id alone would not do: every layer has a parcel 1.
     """
     series = series.observed()
-    where = pd.DataFrame(positions(series, parcels).round(5)).assign(
+    where = pd.DataFrame(series.positions.round(5)).assign(
         season=np.asarray(series.origin).view(np.int64)
     )
     seen = np.diff(series.starts) > 0

@@ -1,93 +1,97 @@
-"""From a series cut to its season to the array that a model reads.
+"""From a series, cut to its season, to the array that a model reads.
 
-Every step looks at one parcel at a time, so a parcel's array is the same in any company.
+Every step looks at one parcel at a time, so a parcel's array does not depend on the others.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..errors import ParcelCropError, listing
-from ..series.atmosphere import clear_rows
-from ..series.table import Series
+from ..feedback import Feedback
+from ..imagery.variables import Variable, parse_variables, variable
+from ..series.atmosphere import at_surface
+from ..series.coverage import deciding_columns
+from ..series.grid import STEP, TimeGrid
+from ..series.screening import UNMASKED_CLOUD, skipped
+from ..series.table import ExtractionRecord, Series, variable_of
 from ..terms.indices import INDICES
+from ..terms.season import DEFAULT_START
 
-#: Indices that are computed from their bands, (first - second) / (first + second).
-INDEX_BANDS = {
+#: The indices of the form (first - second) / (first + second), with their two bands.
+NORMALISED_DIFFERENCES = {
     name: match.groups()
     for name, (formula, _) in INDICES.items()
     if (match := re.fullmatch(r"\((\w+) - (\w+)\) / \(\1 \+ \2\)", formula))
 }
-STEP = 10  # days
-CHUNK = 2048  # parcels at a time: their rows stay in the processor's cache
+CHUNK = 2048  # parcels at a time, so that their rows stay in the processor's cache
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What a model reads: `variables` on `steps` periods of `step` days from day `start`.
-
-    With `partial` the model takes NaN for a variable that the table lacks and for the periods
-    before a parcel's first observation and after its last. Without it, every variable is
-    required and the first and last values are held to the ends of the grid.
-    """
+@dataclass(frozen=True, kw_only=True)
+class Inputs(TimeGrid):
+    """What a model reads, and how that was prepared when the model was trained."""
 
     variables: tuple[str, ...]
-    start: int
-    steps: int
-    step: int = STEP
+    #: The model takes NaN for a variable that the table lacks, and for the periods before a
+    #: parcel's first observation and after its last. Otherwise it needs every variable.
     partial: bool = False
+    season_start: str = DEFAULT_START
+    #: "median" or "mean" over each parcel's pixels; None if the training table did not say.
+    statistic: str | None = None
+    extraction: ExtractionRecord = ExtractionRecord()
+    #: The variables that were computed from the table's bands, and formulas for the user's own.
+    computed: tuple[str, ...] = ()
+    formulas: str = ""
+    #: The flags of the observations that the model does not see.
+    screening: tuple[str, ...] = UNMASKED_CLOUD
 
-    @classmethod
-    def covering(cls, series: Series, variables: Sequence[str] | None = None) -> "Inputs":
-        """The grid that spans the observations of `series`, for all its variables by default."""
+    def covering(self, series: Series) -> "Inputs":
+        """These inputs on the periods that span the observations of `series`."""
         day = series.observed().day
         start = int(day.min()) // STEP * STEP
-        return cls(
-            tuple(variables or series.variables), start, (int(day.max()) - start) // STEP + 1
-        )
+        return replace(self, start=start, steps=(int(day.max()) - start) // STEP + 1, step=STEP)
 
-    @property
-    def days(self) -> np.ndarray:
-        """The day of season at the middle of each period."""
-        return self.start + self.step * (np.arange(self.steps) + 0.5)
-
-    @property
-    def end(self) -> int:
-        return self.start + self.step * self.steps
+    @cached_property
+    def definitions(self) -> dict[str, Variable]:
+        """How to compute each of the variables that is an index or a formula."""
+        own = {each.name: each for each in own_variables(self.extraction.formulas, self.formulas)}
+        known = {name: own.get(name) or variable(name) for name in self.variables}
+        return {name: each for name, each in known.items() if each and each.tree is not None}
 
 
 @dataclass(frozen=True)
 class Gridded:
-    """Parcels on a model's grid.
+    """Parcels on a model's grid."""
 
-    `values` is float32[parcels, steps, variables], all NaN for a parcel never seen clear.
-    `clear` is int[parcels, steps], the observations in each period that are free of cloud.
-    """
-
-    values: np.ndarray
-    clear: np.ndarray
+    values: np.ndarray  # float32[parcels, steps, variables], all NaN for a parcel never seen clear
+    clear: np.ndarray  # int[parcels, steps], the cloud-free observations in each period
+    skipped: int  # how many observations the screening hid
 
 
 def to_grid(series: Series, inputs: Inputs) -> Gridded:
-    """Put every parcel on the grid. Filled rows and clouds are dropped, gaps filled linearly."""
+    """Put every parcel on the grid. Filled and flagged rows are skipped, and gaps are bridged."""
     gridder = Gridder(series, inputs)
     parts = [gridder(parcels) for parcels in gridder.chunks()]
     return Gridded(
         np.concatenate([part.values for part in parts]),
         np.concatenate([part.clear for part in parts]),
+        sum(part.skipped for part in parts),
     )
 
 
 class Gridder:
-    """Grids one series a run of parcels at a time; it may be called from several threads."""
+    """Puts one series on the grid, some parcels at a time. Several threads may call it at once."""
 
     def __init__(self, series: Series, inputs: Inputs) -> None:
         series = series.observed()
         self._inputs = inputs
         self._parcel, self._day, self._count = series.parcel, series.day, len(series.ids)
-        self._columns = _sources(series, inputs)
+        self._columns = {v: series.values[c] for v, c in source_columns(series, inputs).items()}
+        self._deciding = np.isin(inputs.variables, deciding_columns(inputs.variables))
 
     def chunks(self) -> Iterator[slice]:
         for first in range(0, max(self._count, 1), CHUNK):
@@ -99,93 +103,44 @@ class Gridder:
         rows = slice(*np.searchsorted(self._parcel, limits))
         parcel = (self._parcel[rows] - parcels.start).astype(np.intp)
         day = self._day[rows].astype(np.intp)
-        columns = {name: column[rows] for name, column in self._columns.items()}
-        keep, columns = clear_rows(parcel, day, columns)
+        columns = at_surface(parcel, {name: column[rows] for name, column in self._columns.items()})
+        hidden = skipped(parcel, day, columns, inputs.screening)
 
         table = np.full((len(inputs.variables), len(day)), np.nan, np.float32)
         for row, name in zip(table, inputs.variables, strict=True):
-            if name in INDEX_BANDS and columns.keys() >= set(INDEX_BANDS[name]):
-                row[:] = normalised_difference(*(columns[band] for band in INDEX_BANDS[name]))
-                if name in columns:
-                    np.copyto(row, columns[name], where=np.isnan(row))
-            elif name in columns:
-                row[:] = columns[name]
-        known = np.isfinite(table) & keep
+            known = inputs.definitions.get(name)
+            from_bands = name not in columns or name in (*NORMALISED_DIFFERENCES, *inputs.computed)
+            if known and from_bands and columns.keys() >= set(known.bands):
+                row[:] = known.compute({band: columns[band] for band in known.bands})
+            if name in columns:
+                np.copyto(row, columns[name], where=np.isnan(row))
+        usable = np.isfinite(table) & ~hidden
 
-        # Variables observed on the same rows, usually all of them, share their weights.
+        # Variables that were observed on the same rows, usually all, are resampled together.
         alike: dict[bytes, list[int]] = {}
-        for number, mask in enumerate(known):
+        for number, mask in enumerate(usable):
             alike.setdefault(mask.tobytes(), []).append(number)
         values = np.empty((count, inputs.steps, len(table)), np.float32)
         for numbers in alike.values():
-            mask = known[numbers[0]]
+            mask = usable[numbers[0]]
             which = slice(None) if len(alike) == 1 else numbers
-            values[..., which] = resample(
-                parcel[mask], day[mask], table[which].T[mask], count, inputs
+            values[..., which] = inputs.resample(
+                parcel[mask], day[mask], table[which].T[mask], count, hold_ends=not inputs.partial
             )
-
-        period = (day - inputs.start) // inputs.step
-        seen = known.any(axis=0) & (period >= 0) & (period < inputs.steps)
-        clear = np.bincount((parcel * inputs.steps + period)[seen], minlength=count * inputs.steps)
-        return Gridded(values, clear.reshape(count, inputs.steps).astype(np.int8))
+        seen = usable[self._deciding].any(axis=0)
+        return Gridded(values, inputs.count(parcel[seen], day[seen], count), int(hidden.sum()))
 
 
-def normalised_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(first - second) / (first + second), kept within -1 to 1 even for dark or negative values."""
-    return np.clip((first - second) / np.maximum(first + second, 0.01), -1, 1)
-
-
-def resample(
-    parcel: np.ndarray, day: np.ndarray, table: np.ndarray, count: int, inputs: Inputs
-) -> np.ndarray:
-    """Finite float32[rows, variables], sorted by parcel then day, to [count, steps, variables].
-
-    A period's value is the mean of the line through the observations at a quarter and at three
-    quarters of the period, so that images five days apart all count.
-    """
-    from scipy.sparse import csr_array
-
-    if not len(day):
-        return np.full((count, inputs.steps, table.shape[1]), np.nan, np.float32)
-    half = inputs.step / 2
-    points = (inputs.start + half * (np.arange(2 * inputs.steps) + 0.5)).astype(np.float32)
-    day = day.astype(np.float32)
-    slot = np.clip(np.ceil((day - points[0]) / half), 0, len(points)).astype(np.intp)
-    tally = np.bincount(parcel * (len(points) + 1) + slot, minlength=count * (len(points) + 1))
-    passed = tally.cumsum(dtype=np.int32).reshape(count, -1)
-    stop = passed[:, -1:]
-    start = np.concatenate([np.zeros((1, 1), np.int32), stop[:-1]])
-    first, last = np.minimum(start, len(day) - 1), np.maximum(stop - 1, 0)
-
-    rows = np.empty((count, len(points), 2), np.int32)
-    rows[..., 0] = left = np.maximum(passed[:, :-1] - 1, first)
-    rows[..., 1] = right = np.minimum(passed[:, :-1], last)
-    left_day = day.take(left)
-    share = np.clip((points - left_day) / np.maximum(day.take(right) - left_day, 1), 0, 1) / 2
-    share[left == right] = 0
-    weights = np.empty(rows.shape, np.float32)
-    weights[..., 0], weights[..., 1] = 0.5 - share, share
-    matrix = csr_array(
-        (weights.ravel(), rows.ravel(), np.arange(0, rows.size + 1, 4, dtype=np.int32)),
-        shape=(count * inputs.steps, len(day)),
-    )
-    values = (matrix @ table).reshape(count, inputs.steps, -1)
-    if inputs.partial:
-        values[(inputs.days < day[first] - half) | (inputs.days > day[last] + half)] = np.nan
-    values[(start == stop).ravel()] = np.nan
-    return values
-
-
-def _sources(series: Series, inputs: Inputs) -> dict[str, np.ndarray]:
-    """The columns of `series` from which the model's variables are read or computed."""
-    held = {name: series.central(name) for name in series.variables}
+def source_columns(series: Series, inputs: Inputs) -> dict[str, str]:
+    """The column of `series` for each variable that the model's are read or computed from."""
+    held = series.central_columns(inputs.statistic)
     if inputs.partial and "B08" not in held and "B8A" in held:
         held["B08"] = held["B8A"]
     sources, missing = {}, []
     for name in inputs.variables:
         found = [name] if name in held else []
-        bands = set(INDEX_BANDS.get(name, [name]))
-        if bands <= held.keys() and (not found or bands <= set(inputs.variables)):
+        bands = set(inputs.definitions[name].bands) if name in inputs.definitions else {name}
+        if bands <= held.keys() and (not found or name in inputs.computed):
             found += bands
         sources.update({each: held[each] for each in found})
         if not found:
@@ -199,3 +154,38 @@ def _sources(series: Series, inputs: Inputs) -> dict[str, np.ndarray]:
             "or train a model on these variables."
         )
     return sources
+
+
+def check_preparation(series: Series, inputs: Inputs, feedback: Feedback) -> None:
+    """Compare how a series was made with how the model's training series was."""
+    used = source_columns(series, inputs)
+    for own in own_variables(series.extraction.formulas):
+        trained = inputs.definitions.get(own.name)
+        if own.name in used and trained and trained.tree != own.tree:
+            raise ParcelCropError(
+                f"The model was trained on {own.name} = {trained.formula}, and the series has "
+                f"{own.name} = {own.formula}: extract it again with the model's formula."
+            )
+    statistic = statistic_of(list(used.values()))
+    if inputs.statistic and statistic and statistic != inputs.statistic:
+        feedback.warn(
+            f"The model was trained on each parcel's {inputs.statistic}, and the series holds its "
+            f"{statistic}. For the best result, extract it with --statistics {inputs.statistic}."
+        )
+    if inputs.statistic and statistic and series.extraction.buffer != inputs.extraction.buffer:
+        feedback.warn(
+            f"The model was trained with an inner buffer of {inputs.extraction.buffer:g} m, and "
+            f"the series has {series.extraction.buffer:g} m. For the best result, use the same "
+            "--buffer."
+        )
+
+
+def own_variables(*formulas: str | None) -> list[Variable]:
+    """The variables that a user's formulas define; none for empty text."""
+    text = "; ".join(filter(None, formulas))
+    return parse_variables([], text) if text else []
+
+
+def statistic_of(columns: Sequence[str]) -> str | None:
+    """The statistic that most of these columns hold."""
+    return Counter(variable_of(column)[1] for column in columns).most_common(1)[0][0]

@@ -7,7 +7,8 @@ calibration; for a network also `embedding` [parcels, features]; and optionally 
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+import os
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,17 +17,21 @@ import numpy as np
 
 from ..errors import ParcelCropError
 from ..files.paths import replacing
+from ..series.screening import Flag
+from ..series.table import ExtractionRecord
 from ..terms.crops import Label
 from .familiarity import Familiarity
 from .inputs import Inputs
 from .runtime import Session
 
-FORMAT = 1
+FORMAT = 2
 IR_VERSION = 8
 OPSET = 17
 PRETRAINED = Path(__file__).parents[2] / "models" / "pretrained.onnx"
 BATCH = 256  # parcels a call: a network's activations stay in the processor's cache
 _KEY = "parcelcrop"
+#: Format 1 does not record its screening, because every model was trained with this one.
+_FORMAT_1_SCREENING = [Flag.CLOUD, Flag.BRIGHT, Flag.TROUGH]
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,23 @@ class Model:
         parts = [self.session.run(grid[at : at + BATCH]) for at in range(0, len(grid), BATCH)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
+    def without_screening(self) -> "Model":
+        """The same model, shown every observation."""
+        return replace(self, inputs=replace(self.inputs, screening=()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model in one step: an earlier file stays whole if this fails."""
+        import onnx
+
+        contract = {name: getattr(self, name) for name in Model.__dataclass_fields__}
+        del contract["graph"]
+        graph = onnx.load_from_string(self.graph)
+        graph.ir_version = IR_VERSION
+        text = json.dumps({"format": FORMAT, **contract}, default=_plain, separators=(",", ":"))
+        onnx.helper.set_model_props(graph, {_KEY: text})
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(graph.SerializeToString())
+
 
 def calibrate(probabilities: np.ndarray, temperature: float | np.ndarray) -> np.ndarray:
     """Soften (above 1) or sharpen float[parcels, classes]; one temperature, or [parcels, 1]."""
@@ -69,22 +91,10 @@ def calibrate(probabilities: np.ndarray, temperature: float | np.ndarray) -> np.
     return scaled / scaled.sum(axis=1, keepdims=True)
 
 
-def save_model(model: Model, path: Path | str) -> None:
-    """Write the model in one step: an earlier file stays whole if this fails."""
-    import onnx
-
-    contract = {name: getattr(model, name) for name in Model.__dataclass_fields__}
-    del contract["graph"]
-    graph = onnx.load_from_string(model.graph)
-    graph.ir_version = IR_VERSION
-    text = json.dumps({"format": FORMAT, **contract}, default=_plain, separators=(",", ":"))
-    onnx.helper.set_model_props(graph, {_KEY: text})
-    with replacing(Path(path)) as draft:
-        draft.write_bytes(graph.SerializeToString())
-
-
-def load_model(path: Path | str | None = None) -> Model:
-    """Read a model file; None is the pretrained model."""
+def load_model(path: str | os.PathLike[str] | Model | None = None) -> Model:
+    """Read a model file. Without a path it is the pretrained model, and a model stays as it is."""
+    if isinstance(path, Model):
+        return path
     path = Path(path or PRETRAINED)
     if not path.is_file():
         raise ParcelCropError(f"The model {path} does not exist. Choose a .onnx file from Train.")
@@ -109,19 +119,43 @@ def load_model(path: Path | str | None = None) -> Model:
                 f"The model {path} has format {version}, and this ParcelCrop reads up to format "
                 f"{FORMAT}. Update ParcelCrop, or train the model again with this version."
             )
+        if version == 1:
+            contract["inputs"]["screening"] = _FORMAT_1_SCREENING
         model = _from_contract(graph, contract)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        vars(model)["session"] = session
+        _try_out(model)
+    except ParcelCropError:
+        raise
+    except Exception as error:  # a contract that does not fit its graph can fail in any way
         raise damaged from error
-    vars(model)["session"] = session
     return model
 
 
 def _from_contract(graph: bytes, contract: dict[str, Any]) -> Model:
-    contract["inputs"] = Inputs(**_tuples(contract["inputs"]))
+    inputs = _tuples(contract["inputs"])
+    record = ExtractionRecord(**inputs.pop("extraction", {}))
+    contract["inputs"] = Inputs(**inputs, extraction=record)
     if known := contract["familiarity"]:
         arrays = (np.array(known[name], np.float32) for name in ("prototypes", "scale"))
         contract["familiarity"] = Familiarity(next(arrays), next(arrays), known["limit"])
     return Model(graph, **_tuples(contract))
+
+
+def _try_out(model: Model) -> None:
+    """Run one parcel, and raise an error unless the graph answers as its contract says."""
+    inputs = model.inputs
+    grid = np.full((1, inputs.steps, len(inputs.variables)), 0.2, np.float32)
+    outputs = model.run(grid)
+    if model.familiarity:
+        model.familiarity.strangeness(outputs.get("embedding", grid))
+    counts = (outputs["probabilities"].shape[1], len(model.groups or model.classes))
+    if (
+        counts != (len(set(model.classes)),) * 2
+        or not set(inputs.screening) <= set(Flag)
+        or not (model.temperature > 0 and model.ok_threshold > 0 and inputs.step > 0)
+        or not isinstance(inputs.start, int)
+    ):
+        raise ValueError("The contract does not fit the graph.")
 
 
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..feedback import Feedback
+from ..feedback import SILENT, Feedback
+from ..series.screening import log_skipped
 from ..series.table import Series
 from ..terms.crops import Label
 from ..threads import in_threads
@@ -37,14 +38,17 @@ class Scores:
 
 
 def score(
-    series: Series, model: Model, feedback: Feedback | None = None, *, embedding: bool = False
+    series: Series, model: Model, feedback: Feedback = SILENT, *, embedding: bool = False
 ) -> Scores:
     """Run the model on all cores over a series that is cut to its season."""
     gridder = Gridder(series, model.inputs)
     embedding = embedding and "embedding" in model.session.outputs
 
+    hidden = []
+
     def answer(parcels: slice) -> list[np.ndarray]:
         grid = gridder(parcels)
+        hidden.append(grid.skipped)
         values, blind = grid.values, ~grid.clear.any(axis=1)
         if not model.inputs.partial:
             blind |= np.isnan(values).any(axis=(1, 2))
@@ -66,6 +70,7 @@ def score(
         return [*answers[:2], grid.clear, *answers[2:]]
 
     parts = in_threads(answer, list(gridder.chunks()), feedback)
+    log_skipped(sum(hidden), len(series.observed().date), feedback)
     return Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
@@ -151,7 +156,7 @@ def _elsewhere(
         )
     if model.area is None:
         return np.zeros_like(assessed)
-    places = series.facts[["lon", "lat"]].to_numpy(float)
+    places = series.positions
     outside = assessed & ((places < model.area[:2]) | (places > model.area[2:])).any(axis=1)
     if outside.any():
         longitude, latitude = np.median(places[outside], axis=0)

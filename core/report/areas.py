@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..crops.mapstyle import class_names, colours
-from ..learn.cropmap import CORRECTED
+from ..crops.totals import CORRECTED
 from ..terms.statuses import STATUSES
 from .page import Page, percent
 
@@ -17,8 +17,7 @@ def write_areas(totals: pd.DataFrame, path: Path) -> None:
     unit = "hectares" if totals["hectares"].any() else "parcels"
     page = Page(
         "Crop map",
-        "Only the reliable parcels and those that you set can be added up as they are. "
-        "An uncertain parcel is listed under its likeliest crop.",
+        "Totals for uncertain parcels are estimates: each is listed under its likeliest crop.",
     )
     reliable = totals[totals["status"] == "ok"]
     figures: dict[str, object] = {"Parcels": totals["parcels"].sum()}
@@ -43,7 +42,10 @@ def write_areas(totals: pd.DataFrame, path: Path) -> None:
                     "name": _COLUMNS[status],
                     "y": names,
                     "x": table[status].to_numpy(),
-                    "marker": {"color": fills, "pattern": {"shape": "/" * (status == "uncertain")}},
+                    "marker": {
+                        "color": fills,
+                        "pattern": {"shape": "/" if status == "uncertain" else ""},
+                    },
                 }
                 for status in table
             ],

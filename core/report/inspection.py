@@ -56,7 +56,7 @@ def write_inspection(found: Inspection, crops: Crops, filled: int, path: Path) -
     _add_distributions(page, found)
     _add_curves(page, found, crops)
     _add_suspects(page, found)
-    _add_outliers(page, found, crops.take(found.judged))
+    _add_outliers(page, found, crops.take(found.compared))
     page.write(path)
 
 
@@ -103,7 +103,7 @@ def _add_gaps(page: Page, found: Inspection) -> None:
             bars = _histogram(counts, edges - 0.5)
             page.chart([bars], title=title, x=x, y="Parcels", height=220, columns=2)
     reasons, counts = np.unique(
-        coverage.fields(found.judged)["status"][~found.judged], return_counts=True
+        coverage.fields(found.compared)["status"][~found.compared], return_counts=True
     )
     if len(reasons):
         words = [STATUSES[reason].english for reason in reasons]
@@ -139,7 +139,7 @@ def _add_distributions(page: Page, found: Inspection) -> None:
 
 def _add_curves(page: Page, found: Inspection, crops: Crops) -> None:
     name = next(iter(found.series.values))
-    if not (crops.number[found.judged] >= 0).any():
+    if not (crops.number[found.compared] >= 0).any():
         page.section("The typical curve", f"{SPREAD_TEXT} Give a crop field for a curve per crop.")
         page.chart(
             spread(found.dates, found.curves, name, GOOD), x=MONTHS, y=name, showlegend=False
@@ -160,7 +160,7 @@ def _add_curves(page: Page, found: Inspection, crops: Crops) -> None:
         rest = slice(_MOST_BARS, None)
         page.table(["Rarer crop", "Parcels"], zip(crops.names[rest], counts[rest], strict=True))
     page.section("Each crop's curve", SPREAD_TEXT)
-    add_groups(page, found.dates, found.curves, name, crops.take(found.judged))
+    add_groups(page, found.dates, found.curves, name, crops.take(found.compared))
 
 
 def _add_suspects(page: Page, found: Inspection) -> None:
@@ -199,7 +199,7 @@ def _add_outliers(page: Page, found: Inspection, crops: Crops) -> None:
         * (count > _MOST_LISTED),
     )
     worst = np.argsort(-np.nan_to_num(outliers.score))[: min(count, _MOST_LISTED)]
-    parcels = np.flatnonzero(found.judged)[worst]
+    parcels = np.flatnonzero(found.compared)[worst]
     columns: dict[str, object] = {"Parcel": [str(parcel) for parcel in found.series.ids[parcels]]}
     names = [*crops.names, None]
     if crops.names:

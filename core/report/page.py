@@ -6,6 +6,7 @@ caller. Charts are Plotly figures written as plain dicts, which saves importing 
 
 import colorsys
 import html
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
@@ -43,6 +44,7 @@ _LOOK = {
     "xaxis": _AXIS | {"title": {"standoff": 8}},
     "yaxis": _AXIS | {"title": {"standoff": 8}},
 }
+_TITLE_END = " · ParcelCrop</title>"  # marks a page as ours
 _MARKUP_KEYS = {"hovertemplate", "texttemplate"}
 
 
@@ -178,3 +180,14 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Iterable):
         return [_plain(item) for item in value]
     return _plain(str(value))
+
+
+def default_path(output: Path, ending: str) -> Path:
+    """Where a report goes that the user did not name: beside the output, over no file of theirs."""
+    for number in itertools.count(1):
+        path = output.with_name(f"{output.stem}_{ending}{f'_{number}' if number > 1 else ''}.html")
+        if not path.exists() or (
+            path.is_file() and _TITLE_END.encode() in path.read_bytes()[:1000]
+        ):
+            break
+    return path

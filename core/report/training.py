@@ -1,10 +1,12 @@
 """The report that `train` writes beside a model."""
 
+import datetime
 from pathlib import Path
 
 import numpy as np
 
 from ..crops.metrics import Confusion
+from ..terms.season import Season
 from ..train.examples import Examples
 from ..train.fitting import Fitted
 from .accuracy import crop_sections, overall_table
@@ -13,7 +15,7 @@ from .page import Page, percent
 _CONFIDENCE_EDGES = (0, 0.5, 0.7, 0.8, 0.9, 0.97, 1)
 
 
-def write_training(fitted: Fitted, examples: Examples, folds: int, path: Path) -> None:
+def write_training(fitted: Fitted, examples: Examples, path: Path) -> None:
     """Every figure comes from predictions of parcels that were held out."""
     model, truth = fitted.model, examples.labels.number
     names = list(map(str, model.classes))
@@ -39,7 +41,8 @@ def write_training(fitted: Fitted, examples: Examples, folds: int, path: Path) -
     for warning in examples.warnings:
         page.warning(warning)
     page.text(
-        f"Each parcel was predicted by a model that had not seen it, in {folds} folds. "
+        f"Each parcel was predicted by a model that had not seen it, in {model.training['folds']} "
+        "folds. "
         + (
             f"Parcels within one square of {side:g} km were held out together. "
             if side
@@ -80,13 +83,13 @@ def write_training(fitted: Fitted, examples: Examples, folds: int, path: Path) -
             for n in np.unique(band)
         ),
     )
+    origin = Season(start=model.inputs.season_start).first_date(2001)
     first, last = (
-        np.datetime64("2000-09-01") + day for day in (model.inputs.start, model.inputs.end)
+        origin + datetime.timedelta(day) for day in (model.inputs.start, model.inputs.end)
     )
     page.section(
         "What the model needs",
-        f"{', '.join(model.inputs.variables)}, from day {model.inputs.start} to day "
-        f"{model.inputs.end} of the season ({first.item():%d %B} to {last.item():%d %B} for one "
-        "that starts on 1 September). Other dates and another year will do.",
+        f"{', '.join(model.inputs.variables)}, from {first:%d %B} to {last:%d %B}, in a season "
+        f"that starts on {origin:%d %B}. The images may be of other dates and another year.",
     )
     page.write(path)

@@ -1,13 +1,13 @@
-"""Take the atmosphere out of series that nobody masked or corrected.
+"""Telling clear ground from cloud by colour, and bringing Level-1C values to the surface.
 
-Over clear land, blue is close to half of red whatever grows there. Air adds about 0.06 to the
-difference and cloud adds more, which tells surface reflectance from top-of-atmosphere values
-(Level-1C) and either from cloud. Faint haze and shadow stay: the networks train with them.
+Over clear land, blue is close to half of red whatever grows there (the haze-optimised transform
+of Zhang et al. 2002). Clear air adds about 0.06 to the difference, and cloud adds more.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 #: Top of atmosphere = path + transmission * surface, for a clear mid-latitude summer sky.
 PATH_AND_TRANSMISSION = {
@@ -22,65 +22,45 @@ PATH_AND_TRANSMISSION = {
     "B11": (0.002, 0.91),
     "B12": (0.001, 0.84),
 }
-# Limits on blue - red / 2, in reflectance.
-SURFACE = 0.04  # a clear Level-1C value is never lower
-THROUGH_AIR = 0.09  # nor higher
-CLOUD = 0.045  # at the surface, or once brought there
-DIP, REACH = 0.15, 20  # NDVI below what was seen within so many days, both before and after
-UNMASKED = 0.12  # share of a parcel's dates that dip, past which nobody masked its clouds
+
+# Limits on blue less half of red, in reflectance, chosen on the Level-1C reference sets.
+MIN_THROUGH_AIR, MAX_THROUGH_AIR = 0.04, 0.09  # of a clear Level-1C observation
+MAX_AT_SURFACE = 0.045
+BLUE_AT_SURFACE = (-0.02, 0.3)
+STEADY_BLUE = 0.05  # how far the blue of a bright surface strays from its median
 
 
-def clear_rows(
-    parcel: np.ndarray, day: np.ndarray, columns: Mapping[str, np.ndarray]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return bool[rows], false under cloud or snow, and the columns as surface reflectance.
-
-    `parcel` numbers the rows of `columns` from 0. Without blue and red, only a brief dip of
-    NDVI shows a cloud; without NDVI either, every row is kept.
-    """
+def at_surface(parcel: np.ndarray, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The columns, with the bands of Level-1C parcels corrected. That takes blue and red."""
     columns = dict(columns)
     if "B02" not in columns or "B04" not in columns:
-        if "NDVI" in columns:
-            return ~dips(parcel, day, columns["NDVI"]), columns
-        return np.ones(len(parcel), bool), columns
-    excess = columns["B02"] - columns["B04"] / 2
-    low = np.bincount(parcel, excess < SURFACE)
-    raised = np.bincount(parcel, excess < THROUGH_AIR) - low
-    uncorrected = raised > 3 * low
-    if uncorrected.any():
+        return columns
+    excess = _blue_excess(columns)
+    low = np.bincount(parcel, excess < MIN_THROUGH_AIR)
+    raised = np.bincount(parcel, excess < MAX_THROUGH_AIR) - low
+    if (uncorrected := raised > 3 * low).any():
         rows = uncorrected[parcel]
         for band in columns.keys() & PATH_AND_TRANSMISSION.keys():
             path, transmission = PATH_AND_TRANSMISSION[band]
             columns[band] = np.where(rows, (columns[band] - path) / transmission, columns[band])
-        excess = columns["B02"] - columns["B04"] / 2
-    return ~((excess > CLOUD) | (columns["B02"] < -0.02) | (columns["B02"] > 0.3)), columns
+    return columns
 
 
-def dips(parcel: np.ndarray, day: np.ndarray, ndvi: np.ndarray) -> np.ndarray:
-    """bool[rows]: NDVI falls and comes back too soon for a crop. Rows go by parcel, then day.
-
-    A parcel with many such dips was never masked, and keeps only the top of its curve.
-    """
-    time = parcel * 1000 + day
-    before, after = _highest_near(time, ndvi, REACH)
-    found = np.minimum(before, after) - ndvi > DIP
-    found |= (np.fmax(before, after) > 0.35) & (ndvi < 0.08)
-
-    unmasked = np.bincount(parcel, found) > np.maximum(UNMASKED * np.bincount(parcel), 3)
-    rows = np.flatnonzero(unmasked[parcel])
-    time, ndvi = time[rows], ndvi[rows]
-    near, far = _highest_near(time, ndvi, 10), _highest_near(time, ndvi, 50)
-    found[rows] |= (np.minimum(*near) - ndvi > 0.04) | (np.fmax(*near) - ndvi > 0.3)
-    found[rows] |= (np.minimum(*far) - ndvi > 0.25) | (ndvi < 0.14)
-    return found
+def white(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """bool[rows]: too white for bare or green ground, as cloud and snow are."""
+    blue, (darkest, brightest) = columns["B02"], BLUE_AT_SURFACE
+    return (_blue_excess(columns) > MAX_AT_SURFACE) | (blue < darkest) | (blue > brightest)
 
 
-def _highest_near(time: np.ndarray, ndvi: np.ndarray, reach: int) -> np.ndarray:
-    """float32[2, rows]: the most within `reach` days before each row, and after; NaN for none."""
-    highest = np.full((2, len(ndvi)), np.nan, np.float32)
-    before, after = highest
-    for lag in range(1, reach // 3 + 1):
-        near = time[lag:] - time[:-lag] <= reach
-        np.fmax(before[lag:], ndvi[:-lag], out=before[lag:], where=near)
-        np.fmax(after[:-lag], ndvi[lag:], out=after[:-lag], where=near)
-    return highest
+def steady(parcel: np.ndarray, blue: np.ndarray, is_white: np.ndarray) -> np.ndarray:
+    """bool[rows]: white in the same way on most of the parcel's dates, which no cloud is."""
+    dates = np.bincount(parcel)
+    rows = np.flatnonzero((2 * np.bincount(parcel, is_white) > dates)[parcel] & is_white)
+    usual = pd.Series(blue[rows]).groupby(parcel[rows]).transform("median").to_numpy()
+    alike = np.zeros(len(parcel), bool)
+    alike[rows] = np.abs(blue[rows] - usual) < STEADY_BLUE
+    return alike & (2 * np.bincount(parcel, alike) > dates)[parcel]
+
+
+def _blue_excess(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    return np.asarray(columns["B02"] - columns["B04"] / 2)

@@ -15,14 +15,15 @@ from ..files.parcels import Parcels, only
 from ..imagery.footprints import no_overlap
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable, parse_variables
-from ..jobs.extract import ExtractOptions
+from ..jobs.extract import ExtractionSettings
 from ..workers import run_tasks
 from ..zonal import cache
 from ..zonal.runs import polygonal
 from ..zonal.scenes import Recipe, measure_scene
 from ..zonal.zones import Zones
 from . import haze
-from .table import LEAST_PIXELS, Series, parcel_facts
+from .screening import Flag, skipped
+from .table import LEAST_PIXELS, ExtractionRecord, Series, parcel_facts
 
 USUAL = "B02,B03,B04,B05,B06,B07,B08,B8A,B11,B12,NDVI,GRVI,NDWI_GREEN"
 _VALUES_A_PART = 2**23
@@ -44,14 +45,20 @@ def _on_offer(variable: Variable, scenes: Sequence[Scene]) -> bool:
 
 @contextmanager
 def extracted(
-    job: ExtractOptions,
     scenes: Sequence[Scene],
     parcels: Parcels,
-    variables: Sequence[Variable],
-    statistics: Sequence[str],
+    settings: ExtractionSettings,
     feedback: Feedback,
 ) -> Iterator["Extraction"]:
     """Measure the scenes that the cache lacks. The result can be read inside the block."""
+    variables = parse_variables(settings.variables or usual_variables(scenes), settings.formula)
+    record = ExtractionRecord(
+        ExtractionRecord.buffer if settings.buffer is None else abs(settings.buffer),
+        "; ".join(
+            [*(n for n in settings.variables or () if "=" in n), *filter(None, [settings.formula])]
+        ),
+        settings.screen_haze,
+    )
     for variable in variables:
         if not _on_offer(variable, scenes):
             held = sorted({name for scene in scenes for name in scene.bands})
@@ -59,22 +66,22 @@ def extracted(
                 f"No scene has the bands for {variable.name} ({', '.join(variable.bands)}), only "
                 f"{listing(held, 14)}: add those bands, or choose other variables."
             )
-    wanted = [(variable, statistic) for variable in variables for statistic in statistics]
-    witnesses = [(v, "median") for v in parse_variables(haze.NEEDS) if job.screen_haze]
-    recipe = Recipe(tuple(dict.fromkeys(wanted + witnesses)), job.clear_share, job.masking)
+    wanted = [(variable, statistic) for variable in variables for statistic in settings.statistics]
+    for_screening = [(v, "median") for v in parse_variables(haze.NEEDS) if settings.screen_haze]
+    recipe = Recipe(
+        tuple(dict.fromkeys(wanted + for_screening)), settings.clear_share, settings.masking
+    )
     shapes = only(parcels.shapes, polygonal(parcels.shapes))
-    zones = Zones(shapes, parcels.crs.to_wkt(), job.buffer, LEAST_PIXELS)
-    with cache.opened(job.cache, feedback) as home:
-        results = _measure(job, scenes, zones, recipe, home, feedback)
+    zones = Zones(shapes, parcels.crs.to_wkt(), record.buffer, LEAST_PIXELS)
+    with cache.opened(settings.cache, feedback) as home:
+        results = _measure(settings.scheduler, scenes, zones, recipe, home, feedback)
         facts = _facts(parcels, zones, results, feedback)
         columns = [(variable.name, statistic) for variable, statistic in recipe.columns]
-        yield Extraction(
-            parcels.ids, facts, results, columns, len(wanted), job.screen_haze, feedback
-        )
+        yield Extraction(parcels.ids, facts, results, columns, len(wanted), record, feedback)
 
 
 def _measure(
-    job: ExtractOptions,
+    scheduler: str | None,
     scenes: Sequence[Scene],
     zones: Zones,
     recipe: Recipe,
@@ -91,7 +98,7 @@ def _measure(
         )
     todo.sort(key=lambda result: repr(result[0].grid))
     unreadable = {}
-    tasks = run_tasks(measure_scene, (zones, recipe), [scene for scene, _ in todo], job.scheduler)
+    tasks = run_tasks(measure_scene, (zones, recipe), [scene for scene, _ in todo], scheduler)
     for done, (place, rows) in enumerate(tasks, 1):
         scene, path = todo[place]
         if isinstance(rows, str):
@@ -138,7 +145,7 @@ class Extraction:
     results: Sequence[tuple[Scene, Path]]
     columns: Sequence[tuple[str, str]]
     wanted: int
-    screen_haze: bool
+    record: ExtractionRecord
     feedback: Feedback
 
     def batches(self) -> pa.RecordBatchReader:
@@ -157,6 +164,7 @@ class Extraction:
             np.concatenate([part.date for part in parts]),
             {n: np.concatenate([p.values.pop(n) for p in parts]) for n in list(parts[0].values)},
             np.concatenate([part.pixels for part in parts if part.pixels is not None]),
+            extraction=self.record,
         )
 
     def _parts(self) -> Iterator[Series]:
@@ -193,11 +201,14 @@ class Extraction:
                 rows["pixels"][better],
                 rows["values"][better],
             )
-        observed = np.count_nonzero(pixels)
-        if self.screen_haze and observed:
-            witnesses = {n: values[..., self.columns.index((n, "median"))].T for n in haze.NEEDS}
-            pixels[haze.hazy(dates, witnesses).T] = 0
-        dropped = observed - np.count_nonzero(pixels)
+        dropped = 0
+        if self.record.screen_haze:
+            parcel, place = np.nonzero(pixels.T)
+            medians = {
+                n: values[place, parcel, self.columns.index((n, "median"))] for n in haze.NEEDS
+            }
+            hazy = skipped(parcel, dates.view(np.int64)[place], medians, [Flag.HAZE])
+            pixels[place[hazy], parcel[hazy]], dropped = 0, int(hazy.sum())
         pixels[np.isnan(values[..., : self.wanted]).all(axis=2)] = 0
 
         parcel, place = np.nonzero(pixels.T)
@@ -214,5 +225,6 @@ class Extraction:
             dates[place],
             {name: column.copy() for name, column in zip(names, chosen, strict=True)},
             pixels[place, parcel].astype(np.float32),
+            extraction=self.record,
         )
-        return series, int(dropped)
+        return series, dropped

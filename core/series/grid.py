@@ -1,26 +1,87 @@
-"""A series as arrays of parcels by day of season, which is how it is filled and explored."""
+"""A series as arrays of parcels by time: on its own dates, or on a regular grid of periods."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ParcelCropError, listing
-from ..imagery.variables import variable
+from ..errors import ParcelCropError
 from ..terms.season import LENGTH
-from .curves import Curves, Days, Mask
-from .table import Series, variable_of
+from .curves import Curves, Days
+from .table import Series
 
+STEP = 10  # days
 MOST_CELLS = 1_000_000_000  # parcels x dates x columns, 4 GB
 
 
-def require_observations(series: Series) -> None:
-    if not len(series.date):
-        raise ParcelCropError(
-            "No parcel of the series has an observation: check the field status in the series "
-            "table, and that the parcels lie on the imagery."
+@dataclass(frozen=True, kw_only=True)
+class TimeGrid:
+    """`steps` periods of `step` days, from the day of season `start`."""
+
+    start: int = 0
+    steps: int = LENGTH // STEP + 1
+    step: int = STEP
+
+    @property
+    def days(self) -> np.ndarray:
+        """The day of season at the middle of each period."""
+        return self.start + self.step * (np.arange(self.steps) + 0.5)
+
+    @property
+    def end(self) -> int:
+        return self.start + self.step * self.steps
+
+    def count(self, parcel: np.ndarray, day: np.ndarray, parcels: int) -> np.ndarray:
+        """int8[parcels, steps]: how many of these observations fall in each period."""
+        period = (day - self.start) // self.step
+        cell = (parcel * np.intp(self.steps) + period)[(period >= 0) & (period < self.steps)]
+        return (
+            np.bincount(cell, minlength=parcels * self.steps)
+            .reshape(-1, self.steps)
+            .astype(np.int8)
         )
+
+    def resample(
+        self, parcel: np.ndarray, day: np.ndarray, table: np.ndarray, count: int, hold_ends: bool
+    ) -> np.ndarray:
+        """Finite float32[rows, variables], sorted by parcel then day, to [count, steps, variables].
+
+        A period's value is the mean of the line through the observations at a quarter and at three
+        quarters of the period, so that images five days apart all count. Before a parcel's
+        first observation and after its last, the values are held level or else are NaN.
+        """
+        from scipy.sparse import csr_array
+
+        if not len(day):
+            return np.full((count, self.steps, table.shape[1]), np.nan, np.float32)
+        half = self.step / 2
+        points = (self.start + half * (np.arange(2 * self.steps) + 0.5)).astype(np.float32)
+        day = day.astype(np.float32)
+        slot = np.clip(np.ceil((day - points[0]) / half), 0, len(points)).astype(np.intp)
+        tally = np.bincount(parcel * (len(points) + 1) + slot, minlength=count * (len(points) + 1))
+        passed = tally.cumsum(dtype=np.int32).reshape(count, -1)
+        stop = passed[:, -1:]
+        start = np.concatenate([np.zeros((1, 1), np.int32), stop[:-1]])
+        first, last = np.minimum(start, len(day) - 1), np.maximum(stop - 1, 0)
+
+        rows = np.empty((count, len(points), 2), np.int32)
+        rows[..., 0] = left = np.maximum(passed[:, :-1] - 1, first)
+        rows[..., 1] = right = np.minimum(passed[:, :-1], last)
+        left_day = day.take(left)
+        share = np.clip((points - left_day) / np.maximum(day.take(right) - left_day, 1), 0, 1) / 2
+        share[left == right] = 0
+        weights = np.empty(rows.shape, np.float32)
+        weights[..., 0], weights[..., 1] = 0.5 - share, share
+        matrix = csr_array(
+            (weights.ravel(), rows.ravel(), np.arange(0, rows.size + 1, 4, dtype=np.int32)),
+            shape=(count * self.steps, len(day)),
+        )
+        values = (matrix @ table).reshape(count, self.steps, -1)
+        if not hold_ends:
+            values[(self.days < day[first] - half) | (self.days > day[last] + half)] = np.nan
+        values[(start == stop).ravel()] = np.nan
+        return values
 
 
 def days_of(series: Series) -> Days:
@@ -52,73 +113,6 @@ def calendar(series: Series, days: Days) -> NDArray[np.datetime64]:
     """Days of season as dates of the season that most parcels have."""
     origins, counts = np.unique(np.asarray(series.origin), return_counts=True)
     return origins[counts.argmax()] + days.astype("timedelta64[D]")
-
-
-def measured(series: Series) -> list[str]:
-    """The columns that hold some observation, those that say most about a crop first."""
-    names = [n for n in series.values if variable_of(n)[1] != "se"]
-    first = [series.variables.get(name) for name in ("NDVI", "B08", *series.variables)]
-    names.sort(key=lambda name: first.index(name) if name in first else len(first))
-    return [name for name in names if _has_values(series.values[name])]
-
-
-def obtainable(series: Series, names: Sequence[str]) -> list[str]:
-    """Those of these variables that the series holds, or holds the bands for."""
-    held = _central(series)
-    return [n for n in names if n in held or ((known := variable(n)) and known.needs(held))]
-
-
-def widespread(series: Series) -> list[str]:
-    """The variables, without any that over a twentieth of the parcels seen lack altogether."""
-    seen = np.count_nonzero(np.diff(series.starts))
-    return [n for n, v in _central(series).items() if holders(series, v).sum() >= 0.95 * seen]
-
-
-def holders(series: Series, values: Curves) -> Mask:
-    """(parcels,) which have some value in this column."""
-    gaps = np.bincount(series.parcel[np.isnan(values)], minlength=len(series))
-    return np.diff(series.starts) > gaps
-
-
-def with_variables(series: Series, names: Sequence[str] | None, every: bool = False) -> Series:
-    """The series with just these variables or columns, an index being computed from its bands.
-
-    Without names: NDVI if it can be had, else the first variable; with `every`, the others too.
-    """
-    require_observations(series)
-    if not names:
-        usual = [*obtainable(series, ["NDVI"]), *_central(series)] or measured(series)
-        names = usual[: None if every else 1]
-    return replace(series, values=dict(_column(series, name) for name in dict.fromkeys(names)))
-
-
-def _central(series: Series) -> dict[str, Curves]:
-    columns = {name: series.central(name) for name in series.variables}
-    return {name: values for name, values in columns.items() if _has_values(values)}
-
-
-def _has_values(values: Curves) -> bool:
-    return not (np.isnan(values[:1000]).all() and np.isnan(values).all())
-
-
-def _column(series: Series, name: str) -> tuple[str, Curves]:
-    """The usual spelling of a variable or column, and its values."""
-    wanted, statistic = variable_of(name)
-    held = _central(series)
-    if statistic:
-        for column in measured(series):
-            if variable_of(column) == (wanted, statistic):
-                return f"{wanted}_{statistic}", series.values[column]
-    elif wanted in held:
-        return wanted, held[wanted]
-    elif (known := variable(wanted)) and known.needs(held):
-        values = known.compute(held)
-        if _has_values(values):
-            return known.name, values
-    raise ParcelCropError(
-        f"The series has no {name}, nor the bands to compute it. It has "
-        f"{listing(measured(series), 20)}: choose among these, or extract it again with {name}."
-    )
 
 
 def interpolation(days: Days, wanted: Days) -> Curves:

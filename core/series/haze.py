@@ -8,11 +8,13 @@ different: bared soil is brighter in red than in blue, haze is brighter in blue.
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 NEEDS = ("B02", "B04", "B08", "B11", "NDVI")
 
+# The thresholds were chosen on the real scenes of Flanders: see benchmarks/haze.py.
 MIN_DATES = 5  # a shorter series cannot say what is usual for the parcel
-REACH = 45  # days; an observation farther away is no witness
+REACH = 45  # days; an observation farther away says nothing about this one
 HAZE = 0.03  # reflectance: rise of blue beyond what the rise of red explains
 FAINT_HAZE = 0.008  # the same, which is enough when NDVI dips with it
 GLARE = 0.1  # red above both neighbours; without blue, it is cloud if infrared rises too
@@ -22,14 +24,31 @@ SHADOW = 0.7  # share of the neighbours' infrared that is left in a shadow
 CHUNK = 4096  # parcels at a time, which bounds memory
 
 
-def hazy(dates: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Return bool[parcels, dates], true where the observation should be dropped.
+def hazy_rows(parcel: np.ndarray, day: np.ndarray, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """`hazy` for the rows of a table that is sorted by parcel, as bool[rows]."""
+    place, days = pd.factorize(day, sort=True)
+    found = np.zeros(len(day), bool)
+    for first in range(0, int(parcel[-1]) + 1, CHUNK):
+        rows = slice(*np.searchsorted(parcel, np.array([first, first + CHUNK], parcel.dtype)))
+        cell = (parcel[rows] - first) * len(days) + place[rows]
+        cubes = {}
+        for name in columns.keys() & set(NEEDS):
+            cubes[name] = np.full(
+                (min(CHUNK, parcel[-1] + 1 - first), len(days)), np.nan, np.float32
+            )
+            cubes[name].reshape(-1)[cell] = columns[name][rows]
+        found[rows] = hazy(days, cubes).take(cell)
+    return found
 
-    `dates` is sorted datetime64[D]; `values` holds at least one of `NEEDS`, each
+
+def hazy(dates: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return bool[parcels, dates], true where the observation looks hazy.
+
+    `dates` are rising dates or day numbers; `values` holds at least one of `NEEDS`, each
     float32[parcels, dates] of central values with NaN for no observation. A test whose
     variables are missing is left out. A parcel's result depends on that parcel alone.
     """
-    days = dates.astype("datetime64[D]").astype(np.int64).astype(np.float32)
+    days = dates.astype(np.int64).astype(np.float32)
     found = np.zeros(next(iter(values.values())).shape, bool)
     if len(days) < MIN_DATES:
         return found

@@ -1,5 +1,7 @@
 """Reading a series table, ours or one from Earth Engine, openEO or a spreadsheet."""
 
+import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,64 +11,44 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..errors import ParcelCropError
-from ..feedback import Feedback
+from ..errors import ParcelCropError, listing
+from ..feedback import SILENT, Feedback
 from ..files import cells
-from ..files.parcels import Parcels, read_parcels
+from ..files.parcels import stated_positions
 from ..files.tables import SPREADSHEETS, read_table, required_column
+from ..imagery.sensors import sensor_of
 from ..jobs.options import Layer
-from ..jobs.shared import OptionalParcelOptions, ParcelOptions, SeriesOptions
 from ..terms.fields import ID
 from ..terms.statuses import UNSEEN
-from .season import in_season
-from .table import Series, parcel_facts, variable_of
-from .units import is_known, to_physical
+from .table import CENTRAL, ExtractionRecord, Series, parcel_facts, variable_of
+from .units import to_physical
 
-_OWN = ("date", "pixels", "filled", "status", "parcel_lon", "parcel_lat", "narrow")
-_NOT_MEASURED = (ID, *_OWN, "fid", "id", "index", "year", "month", "day", "doy", "scl", "qa60")
-
-
-def read_season(job: SeriesOptions, feedback: Feedback) -> Series:
-    """A job's series, cut to its season."""
-    series = read_series(job.series, getattr(job, "id_field", None))
-    return in_season(series, job.calendar, feedback)
-
-
-def read_with_parcels(job: SeriesOptions, feedback: Feedback) -> tuple[Series, Parcels]:
-    """A job's series, cut to its season, and its parcels, one for one in the parcels' order.
-
-    Without a parcel layer, the parcels are the series' ids and have no geometry.
-    """
-    if not isinstance(job, ParcelOptions | OptionalParcelOptions) or job.parcels is None:
-        series = read_season(job, feedback)
-        return series, Parcels.from_ids(series.ids, job.series)
-    parcels = read_parcels(job.parcels, job.id_field)
-    series = read_series(job.series, job.id_field)
-    absent = (~cells.id_keys(parcels.ids).isin(cells.id_keys(series.ids))).sum()
-    left_out = len(series) - (len(parcels) - absent)
-    series = series.aligned(parcels)
-    if absent:
-        feedback.warn(f"{absent:,} parcels are not in the series, and have the status no_imagery.")
-    if left_out:
-        feedback.info(f"{left_out:,} parcels of the series are not in the layer, and are left out.")
-    return in_season(series, job.calendar, feedback), parcels
+_SWAP_SAMPLE = 50  # parcels
+_MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make a curve smoother
+_SMOOTHER = 0.5  # the reference tables give over 0.9 as they are
+_OWN = ("date", "pixels", "filled", "status", "narrow", "extraction")
+# Numbers that change with time, yet describe the row or the image and not the crop.
+_NOT_MEASURED = re.compile(
+    r"(parcel_)?(id|lon|lat)|longitude|latitude|fid|index|year|month|day|doy|scl|qa60"
+    r"|.*(cloud|percentage|angle|azimuth|zenith).*"
+)
 
 
-def read_series(layer: Layer, id_field: str | None = None) -> Series:
-    """Read a series table. Its ids are in `parcel_id`, or else in `id_field`."""
+def read_series(layer: Layer, id_field: str | None = None, feedback: Feedback = SILENT) -> Series:
+    """Read a series table. Its ids are in `id_field` if it has that, or else in `parcel_id`."""
     table = read_table(layer, numeric=_is_measure)
-    id_name = cells.find_column(table.column_names, ID) or required_column(
-        table, id_field or ID, layer
-    )
+    named = (cells.find_column(table.column_names, name) for name in (id_field or ID, ID))
+    id_name = next(filter(None, named), None) or required_column(table, id_field or ID, layer)
     own = {name: cells.find_column(table.column_names, name) for name in _OWN}
     date = cells.dates(table[required_column(table, "date", layer)])
-    parcel, ids = _number_parcels(table[id_name], layer)
+    parcel, ids = _number_parcels(table[id_name], id_name, layer)
+    facts, has_centroids = _facts(table, parcel, len(ids))
     columns = dict(zip(table.column_names, table.columns, strict=True))
     del table, columns[id_name]
     extras = {key: columns.pop(name) for key, name in own.items() if name}
     marks = {name: columns.pop(f"{name}_filled", None) for name in list(columns)}
     values = _measures(columns, parcel, layer)
-    to_physical(values, date, layer)
+    to_physical(values, date, layer, feedback)
     for name, column in values.items():
         if marks[name] is not None:  # `impute` filled this value in an otherwise observed row
             column[_flags(marks[name])] = np.nan
@@ -84,7 +66,7 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
         raise ParcelCropError(f"{layer} has no rows: choose a series table with observations.")
     pixels = _floats(extras["pixels"], "pixels") if "pixels" in extras else None
     filled = _flags(extras["filled"]) if "filled" in extras else None
-    facts = _facts(extras, parcel, len(ids))
+    _refuse_swapped_dates(parcel, date, values, layer)
     series = _merge_repeats(Series(ids, facts, parcel, date, values, pixels, filled).rows(seen))
     observed = np.diff(series.starts) > 0
     facts.loc[observed, "status"] = None
@@ -92,12 +74,17 @@ def read_series(layer: Layer, id_field: str | None = None) -> Series:
         facts.loc[observed, "pixels"] = np.fmax.reduceat(
             series.pixels, series.starts[:-1][observed]
         )
-    return replace(series, blank_dates=tuple(np.unique(date[~seen & ~np.isnat(date)])))
+    return replace(
+        series,
+        blank_dates=tuple(np.unique(date[~seen & ~np.isnat(date)])),
+        extraction=_extraction_record(extras.get("extraction"), layer),
+        has_centroids=has_centroids,
+    )
 
 
 def _is_measure(column: str) -> bool:
     variable, statistic = variable_of(column)
-    return bool(statistic or is_known(variable))
+    return bool(statistic or sensor_of(variable))
 
 
 def _floats(column: pa.ChunkedArray, name: str) -> NDArray[np.float32]:
@@ -110,10 +97,16 @@ def _flags(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.asarray(column.cast(pa.bool_()).fill_null(False).to_numpy())
 
 
-def _number_parcels(column: pa.ChunkedArray, layer: Layer) -> tuple[NDArray[np.int32], "pd.Index"]:
+def _number_parcels(
+    column: pa.ChunkedArray, name: str, layer: Layer
+) -> tuple[NDArray[np.int32], "pd.Index"]:
     """Each row's parcel, -1 without an id, and the ids in the order in which they come."""
     coded = column.combine_chunks().dictionary_encode()
-    ids = cells.typed(coded.dictionary) if layer.suffix in SPREADSHEETS else coded.dictionary
+    ids = (
+        cells.ids(coded.dictionary, name)
+        if cells.is_text(column) and layer.suffix in SPREADSHEETS
+        else coded.dictionary
+    )
     return coded.indices.fill_null(-1).to_numpy(), pd.Index(ids.to_pandas())
 
 
@@ -126,10 +119,13 @@ def _measures(
     for name in list(columns):
         column = columns.pop(name)
         if not _is_measure(name):
-            column = cells.typed(column) if layer.suffix in SPREADSHEETS else column
-            # Another number is a measure only if it changes with time: a label or an area is not.
-            if cells.plain(name) in _NOT_MEASURED or not pa.types.is_floating(column.type):
+            if _NOT_MEASURED.fullmatch(cells.plain(name)):
                 continue
+            if layer.suffix in SPREADSHEETS and cells.is_text(cells.whole_numbers(column)):
+                column = cells.decimals(column)
+            if column is None or not pa.types.is_floating(column.type):
+                continue
+            # Another number is a measure only if it changes with time: a label or an area is not.
             if not (pd.Series(column.to_numpy()).groupby(parcel).nunique() > 1).any():
                 continue
         if (twin := meanings.setdefault(variable_of(name), name)) != name:
@@ -146,24 +142,67 @@ def _measures(
     return values
 
 
-def _facts(
-    extras: dict[str, pa.ChunkedArray], parcel: NDArray[np.int32], count: int
-) -> pd.DataFrame:
-    row = np.zeros(count + 1, np.intp)  # one row of each parcel; the last place takes those of -1
+def _facts(table: pa.Table, parcel: NDArray[np.int32], count: int) -> tuple[pd.DataFrame, bool]:
+    """`Series.facts` from one row of each parcel, and `Series.has_centroids`."""
+    row = np.zeros(count + 1, np.intp)  # the last place takes the rows without an id
     row[parcel] = np.arange(len(parcel))
-    chosen = {name: column.take(row[:-1]) for name, column in extras.items()}
-    known: dict[str, Any] = {}
-    for name in ("lon", "lat"):
-        if f"parcel_{name}" in chosen:
-            column = chosen[f"parcel_{name}"]
-            column = cells.typed(column) if cells.is_text(column) else column
-            known[name] = cells.numbers(column, f"parcel_{name}").to_numpy()
-    if "narrow" in chosen:
-        known["narrow"] = _flags(chosen["narrow"])
-    if "status" in chosen:
-        words = (str(word).lower() for word in chosen["status"].to_pylist())
+    first = table.select([n for n in table.column_names if not _is_measure(n)]).take(row[:-1])
+    names = first.column_names
+    known: dict[str, Any] = dict(zip(("lon", "lat"), stated_positions(first, count).T, strict=True))
+    if name := cells.find_column(names, "narrow"):
+        known["narrow"] = _flags(first[name])
+    if name := cells.find_column(names, "status"):
+        words = (str(word).lower() for word in first[name].to_pylist())
         known["status"] = np.array([word if word in UNSEEN else None for word in words], object)
-    return parcel_facts(count, **known)
+    return parcel_facts(count, **known), bool(cells.find_column(names, "parcel_lon"))
+
+
+def _extraction_record(column: pa.ChunkedArray | None, layer: Layer) -> ExtractionRecord:
+    texts = [] if column is None else pc.unique(column).drop_null().to_pylist()
+    try:
+        (record,) = {ExtractionRecord(**json.loads(text)) for text in texts} or {ExtractionRecord()}
+    except (TypeError, ValueError):
+        raise ParcelCropError(
+            f"The column extraction of {layer} does not describe one extraction "
+            f"({listing(texts, 2)}): extract all parcels with the same settings, or delete it."
+        ) from None
+    return record
+
+
+def _refuse_swapped_dates(
+    parcel: NDArray[np.int32],
+    date: NDArray[np.datetime64],
+    values: dict[str, NDArray[np.float32]],
+    layer: Layer,
+) -> None:
+    """A spreadsheet in another language swaps day and month wherever the day is 12 or less.
+
+    Crops change gradually, so this shows as curves that are far smoother once it is undone.
+    """
+    rows = np.flatnonzero((parcel < _SWAP_SAMPLE) & ~np.isnat(date))
+    dates = pd.DatetimeIndex(date[rows])
+    year, month, day = (np.asarray(part) for part in (dates.year, dates.month, dates.day))
+    swappable = (day <= 12) & (day != month)
+    if len(dates[swappable].unique()) < _MIN_SWAPPED_DATES:
+        return
+    as_read = (year * 13 + month) * 32 + day
+    swapped = np.where(swappable, (year * 13 + day) * 32 + month, as_read)
+
+    def roughness(order: NDArray[np.int64], column: NDArray[np.float32]) -> float:
+        ranked = rows[np.lexsort((order, parcel[rows]))]
+        ranked = ranked[~np.isnan(column[ranked])]
+        return float((np.diff(column[ranked])[np.diff(parcel[ranked]) == 0] ** 2).sum())
+
+    if any(
+        roughness(swapped, column) < _SMOOTHER * roughness(as_read, column)
+        for name, column in values.items()
+        if variable_of(name)[1] in CENTRAL and len(rows) >= _MIN_SWAP_ROWS
+    ):
+        raise ParcelCropError(
+            f"In {layer}, day and month seem to be swapped in dates such as "
+            f"{dates[swappable][0]:%Y-%m-%d}, as happens when a spreadsheet opens a file of "
+            "another country: go back to the original file, or import its dates as text."
+        )
 
 
 def _merge_repeats(series: Series) -> Series:

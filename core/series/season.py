@@ -1,30 +1,35 @@
 """Seasons: which harvest year the data belongs to, and each observation's day in it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
-from ..feedback import Feedback
+from ..feedback import SILENT, Feedback
 from ..terms.season import GROWING, HARVEST, LENGTH, Season
 from .table import Series, parcel_facts
 
-LONGEST_GAP = 100
-"""Days of the growing season without an observation; a crop could hide in more."""
-
 _WHOLE = 150  # days of a growing season that must be spanned for it to count as whole
 _SOWING = Season.day("1 August")  # when the first crops of the next season are sown
-_CLEARLY_MORE = 60
+_SPRING = Season.day("1 June")
+_REPEATED = 30  # days of the growing season that were seen in both years
+_CLEARLY_MORE = 60  # days by which a parcel's own season must beat the usual one
+
+
+def days(count: Any) -> Any:
+    """A number of days, or an array of them, to add to dates."""
+    return np.asarray(count).astype("timedelta64[D]")
 
 
 def harvest_year(origin: NDArray[np.datetime64]) -> NDArray[np.int64]:
     """The year that names the season of each day 0."""
-    return (origin + HARVEST).astype("datetime64[Y]").astype(np.int64) + 1970
+    return (origin + days(HARVEST)).astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def in_season(series: Series, season: Season, feedback: Feedback) -> Series:
+def in_season(series: Series, season: Season, feedback: Feedback = SILENT) -> Series:
     """The series within its season, with `origin` and `day` set.
 
     Without a chosen year, it is the one whose growing season the data covers best. A parcel that
@@ -55,7 +60,7 @@ def check_season(dates: NDArray[np.datetime64], season: Season) -> None:
     """Raise what `in_season` would for a parcel that is seen on all of these dates."""
     dates = np.unique(dates)
     one = Series(pd.RangeIndex(1), parcel_facts(1), np.zeros(len(dates), np.int32), dates, {})
-    in_season(one, season, Feedback())
+    in_season(one, season)
 
 
 def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
@@ -65,15 +70,23 @@ def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
     origins = np.array(
         [season.first_date(year) for year in range(first - 1, last + 2)], "datetime64[D]"
     )
-    spans = np.stack([_growing_span(series, origin) for origin in origins], axis=1)
+    firsts, lasts = np.stack([_growing_days(series, origin) for origin in origins], axis=2)
+    spans = np.nan_to_num(lasts - firsts + 1)
     whole = spans >= _WHOLE
-    if (twice := whole.sum(axis=1) > 1).any():
-        years = listing(harvest_year(origins[whole[twice].any(axis=0)]))
+    rivals = whole & (whole.sum(axis=1, keepdims=True) > 1)
+    # A season that was seen from spring on is rivalled by the next one, once that repeats it.
+    repeated = (firsts[:, :-1] <= _SPRING) & (lasts[:, 1:] >= firsts[:, :-1] + _REPEATED)
+    rivals[:, :-1] |= repeated
+    rivals[:, 1:] |= repeated
+    if rivals.any():
+        years = listing(harvest_year(origins[rivals.any(axis=0)]))
         raise ParcelCropError(
             f"The data covers the growing seasons of {years}: choose a harvest year with --season."
         )
     # Data that starts in late summer and runs into the next year shows that year's sowing.
-    sowing = (series.date.min() >= origins + _SOWING) & (series.date.max() >= origins + LENGTH)
+    sowing = (series.date.min() >= origins + days(_SOWING)) & (
+        series.date.max() >= origins + days(LENGTH)
+    )
     if (covered := spans.sum(axis=0) * ~sowing).any():
         usual = int(covered.argmax())
     else:
@@ -82,14 +95,14 @@ def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
     return np.asarray(origins[np.where(own, spans.argmax(axis=1), usual)])
 
 
-def _growing_span(series: Series, origin: np.datetime64) -> NDArray[np.int64]:
-    """(parcels,) days from the first to the last observation in that growing season."""
+def _growing_days(series: Series, origin: np.datetime64) -> NDArray[np.float64]:
+    """(2, parcels) the first and last day seen in that growing season; NaN without any."""
     rows = np.flatnonzero(
-        (series.date >= origin + GROWING[0]) & (series.date <= origin + GROWING[1])
+        (series.date >= origin + days(GROWING[0])) & (series.date <= origin + days(GROWING[1]))
     )
     edges = np.searchsorted(rows, series.starts)
     seen = edges[1:] > edges[:-1]
-    span = np.zeros(len(series), np.int64)
-    ends = series.date[rows[edges[1:][seen] - 1]] - series.date[rows[edges[:-1][seen]]]
-    span[seen] = ends.astype(np.int64) + 1
-    return span
+    found = np.full((2, len(series)), np.nan)
+    ends = rows[np.stack([edges[:-1][seen], edges[1:][seen] - 1])]
+    found[:, seen] = (series.date[ends] - origin).astype(np.int64)
+    return found

@@ -1,8 +1,8 @@
 """The series table: one row per parcel and date, in memory and in a file."""
 
+import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,24 +11,15 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..constants import METRES_A_DEGREE
 from ..errors import ParcelCropError, listing
-from ..files.cells import id_keys, plain
-from ..files.outputs import write_table
-from ..files.parcels import Parcels
-from ..jobs.options import Layer
-from ..terms.fields import ID
+from ..files.cells import plain
+from ..terms.fields import ID, STATISTIC
 
-STATISTIC = (
-    r"count|nodata|sum|min|max|range|mean|std|median|iqr|majority|minority|unique|se"
-    r"|percentile_[\d.]+"
-)
 LEAST_PIXELS = 3
 """A parcel with fewer is too small to classify."""
 
 
 CENTRAL = ("median", None, "mean")
-_METRES_APART = 10
 _ROWS_A_BATCH = 2**18
 
 
@@ -45,6 +36,15 @@ def parcel_facts(count: int, **known: Any) -> pd.DataFrame:
     unknown = {"status": None, "pixels": np.nan, "lon": np.nan, "lat": np.nan, "narrow": False}
     facts = pd.DataFrame(unknown | known, index=pd.RangeIndex(count))
     return facts.astype({"status": object, "pixels": float})
+
+
+@dataclass(frozen=True)
+class ExtractionRecord:
+    """How a table's values were measured. A table stores this unless it is the default."""
+
+    buffer: float = 5.0  # metres left out along each parcel's edge
+    formulas: str = ""  # the user's own variables, as `--formula` takes them
+    screen_haze: bool = True
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ class Series:
     filled: NDArray[np.bool_] | None = None  # (rows,); None where nothing was filled
     origin: NDArray[np.datetime64] | None = None  # (parcels,) day 0, once cut to a season
     blank_dates: tuple[np.datetime64, ...] = ()  # those of the table's rows that had no value
+    extraction: ExtractionRecord = ExtractionRecord()
+    #: `lon` and `lat` are the centroids that we measured, and not another tool's positions.
+    has_centroids: bool = True
 
     def __len__(self) -> int:
         """The number of parcels."""
@@ -73,9 +76,14 @@ class Series:
     @cached_property
     def variables(self) -> dict[str, str]:
         """The column of each variable's central value: its median, bare name or mean."""
+        return self.central_columns()
+
+    def central_columns(self, preferred: str | None = None) -> dict[str, str]:
+        """The same, but with the `preferred` statistic wherever the table has it."""
         columns = {variable_of(column): column for column in self.values}
+        order = (preferred, *CENTRAL) if preferred else CENTRAL
         return {
-            variable: next(columns[variable, s] for s in CENTRAL if (variable, s) in columns)
+            variable: next(columns[variable, s] for s in order if (variable, s) in columns)
             for variable, statistic in columns
             if statistic in CENTRAL
         }
@@ -100,6 +108,11 @@ class Series:
     def starts(self) -> NDArray[np.intp]:
         """(parcels + 1,) parcel n has the rows `starts[n]:starts[n + 1]`."""
         return np.searchsorted(self.parcel, np.arange(len(self) + 1, dtype=np.int32))
+
+    @property
+    def positions(self) -> NDArray[np.float64]:
+        """(parcels, 2) longitude and latitude; NaN where they are unknown."""
+        return np.asarray(self.facts[["lon", "lat"]].to_numpy(float))
 
     def rows(self, keep: NDArray[Any] | slice) -> "Series":
         """The same parcels with some of the rows."""
@@ -138,72 +151,23 @@ class Series:
             origin=None if self.origin is None else self.origin[parcels],
         )
 
-    def cube(self, columns: Sequence[str]) -> tuple[NDArray[np.datetime64], NDArray[np.float32]]:
-        """The distinct dates, and (parcels, dates, columns) values with NaN in the gaps."""
-        place, days = pd.factorize(self.date.view(np.int64), sort=True)
-        cube = np.full((len(self), len(days), len(columns)), np.nan, np.float32)
-        for number, column in enumerate(columns):
-            cube[self.parcel, place, number] = self.values[column]
-        return np.asarray(days).view("datetime64[D]"), cube
-
-    def aligned(self, parcels: Parcels) -> "Series":
-        """The series of these parcels, in their order. Those that it lacks are `no_imagery`.
-
-        Refuses a join on ids that stand for other places in the series than in the layer.
-        """
-        found = id_keys(self.ids).get_indexer(id_keys(parcels.ids))
-        known = found >= 0
-        if not known.any():
-            raise ParcelCropError(
-                f"No id of {parcels.source} ({listing(parcels.ids[:3])}) is in the series "
-                f"({listing(self.ids[:3])}): give the --id-field that the series was made with."
-            )
-        self._check_places(parcels, found)
-        if np.array_equal(found, np.arange(len(self))):
-            return replace(self, ids=parcels.ids)
-        absent = parcel_facts(1, status="no_imagery")
-        padded = replace(
-            self,
-            ids=pd.RangeIndex(len(self) + 1),
-            facts=pd.concat([self.facts, absent], ignore_index=True),
-            origin=None
-            if self.origin is None
-            else np.append(self.origin, self.origin[found.max()]),
-        )
-        return replace(padded.take(np.where(known, found, len(self))), ids=parcels.ids)
-
-    def _check_places(self, parcels: Parcels, found: NDArray[np.intp]) -> None:
-        recorded = self.facts[["lon", "lat"]].to_numpy(float)[found]
-        if np.isfinite(recorded).any() and np.isfinite(parcels.positions).any():
-            east, north = (parcels.positions - recorded).T
-            metres = METRES_A_DEGREE * np.hypot(east * np.cos(np.radians(recorded[:, 1])), north)
-            if len(moved := np.flatnonzero((found >= 0) & (metres > _METRES_APART))):
-                raise ParcelCropError(
-                    f"The parcels {listing(parcels.ids[moved], 5)} of {parcels.source} are not "
-                    "where the series has those ids: use the layer and --id-field that the "
-                    "series was extracted with, or extract it again."
-                )
-        elif parcels.id_field is None and len(parcels) != len(self):
-            raise ParcelCropError(
-                f"{parcels.source} has {len(parcels):,} parcels and no id field, and the series "
-                f"has {len(self):,}, so they cannot be matched: give --id-field."
-            )
-
     def batches(self) -> pa.RecordBatchReader:
         """The table as it is stored. A parcel with no observation has one row with no date."""
         step = max(1, _ROWS_A_BATCH * len(self) // max(1, len(self.parcel)))
-        optional = {
-            "parcel_lon": self.facts["lon"].notna().any(),
-            "parcel_lat": self.facts["lat"].notna().any(),
-            "narrow": self.facts["lon"].notna().any() or self.facts["narrow"].any(),
-        }
-        unknown = [name for name, known in optional.items() if not known]
+        located = self.facts["lon"].notna().any()
+        unknown = [] if located else list(self._position_columns)
+        if not (located and self.has_centroids) and not self.facts["narrow"].any():
+            unknown.append("narrow")
         parts = (
             self.take(slice(first, first + step)).batch().drop_columns(unknown)
             for first in range(0, len(self), step)
         )
         schema = self.take(slice(0, 0)).batch().drop_columns(unknown).schema
         return pa.RecordBatchReader.from_batches(schema, parts)
+
+    @property
+    def _position_columns(self) -> tuple[str, str]:
+        return ("parcel_lon", "parcel_lat") if self.has_centroids else ("lon", "lat")
 
     def batch(self) -> pa.RecordBatch:
         """All of the stored table at once, with every optional column."""
@@ -228,18 +192,15 @@ class Series:
             columns["filled"] = column(self.filled).fill_null(False)
         columns |= {
             "status": fact("status", pa.string()),
-            "parcel_lon": fact("lon", pa.float64()),
-            "parcel_lat": fact("lat", pa.float64()),
+            self._position_columns[0]: fact("lon", pa.float64()),
+            self._position_columns[1]: fact("lat", pa.float64()),
             "narrow": fact("narrow", pa.bool_()),
         }
+        if self.extraction != ExtractionRecord():
+            columns["extraction"] = pa.repeat(json.dumps(asdict(self.extraction)), len(parcel))
         return pa.record_batch(
             {
                 n: c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c
                 for n, c in columns.items()
             }
         )
-
-
-def write_series(series: Series, output: Layer) -> str:
-    """Store a series table, and return where it is."""
-    return write_table(series.batches(), output)

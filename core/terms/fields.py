@@ -1,7 +1,65 @@
-"""The names of the fields and records that the engine writes and QGIS reads."""
+"""The names of the fields and records that ParcelCrop writes."""
+
+import re
+from collections.abc import Sequence
+
+from .indices import INDICES
 
 ID = "parcel_id"
+CORRECTION = "crop_user"
+
 COPY_KEY = "parcelcrop_row"
-"""The key of a copy that QGIS made of a selection: it is not one of the user's fields."""
-SERIES_KEY = "PARCELCROP_SERIES"
-SEASON_KEY = "PARCELCROP_SEASON"
+"""The key of a copy that QGIS made of a selection. It is not one of the user's fields."""
+COPY_NUMBER = "parcelcrop_number"
+"""In such a copy, each parcel's row number in the whole layer, if that layer has no id."""
+
+# Records in the metadata of a GeoPackage layer.
+SERIES_KEY = "PARCELCROP_SERIES"  # where a map's series is, unless it is stored with the map
+SEASON_KEY = "PARCELCROP_SEASON"  # a map's harvest year
+CHECKSUMS_KEY = "PARCELCROP_CHECKSUMS"  # of the outlines and fields that were copied from the input
+MAP_KEY = "PARCELCROP_MAP"  # on a series table, the map that it was stored with
+
+STATISTIC = (
+    r"count|nodata|sum|min|max|range|mean|std|median|iqr|majority|minority|unique|se"
+    r"|percentile_[\d.]+"
+)
+"""What may follow a variable's name in a column, as a regular expression."""
+
+_VARIABLE = r"[A-Z][A-Z0-9_]*"
+_BUILT_IN = "|".join([r"B\d\d|B8A", *INDICES])
+
+# Each kind of result: the fields by which it is recognised, and a pattern of its other fields.
+_RESULTS = {
+    "crop confidence crop_2 conf_2 status": "crop_group|n_obs|pixels",
+    "trained crop_cv confidence": "",
+    "reference fold confidence": "",
+    "verdict doubt reason": "declared|reason_code",
+    "status n_obs longest_gap": "greenup|peak|senescence|peak_value|season_days|cycles|bare_days"
+    rf"|outlier|out_score|{_VARIABLE}(_({STATISTIC}))?_({STATISTIC}|amplitude|integral|\d{{6,8}})",
+    "PC1 status n_obs": r"PC\d+",
+    "cluster distance status n_obs": "",
+    "area_ha repaired": "",
+    "decl_name decl_nom decl_crop decl_group": "",
+    "parcel_id date status": "pixels|filled|parcel_lon|parcel_lat|lon|lat|narrow|extraction"
+    rf"|({_BUILT_IN}|{_VARIABLE}_({STATISTIC}))(_filled)?",
+    "date scene layout status": "tile|reason|bands|mask|scale|offset|offset_reason|clear_share"
+    "|data_share|path",
+    "reference": "as_.+",
+    "crop parcels precision recall f1": "hectares|(precision|recall|f1)_area",
+}
+
+
+def result_fields(names: Sequence[str]) -> set[str]:
+    """Which fields of a layer or table ParcelCrop computed. The others are the user's.
+
+    A name counts only in the company of its own kind of result, so that a field called `reason`
+    that the user added to a crop map is theirs.
+    """
+    found = set()
+    for signature, others in _RESULTS.items():
+        required = set(signature.split())
+        if required <= set(names):
+            matching = {name for name in names if others and re.fullmatch(others, name)}
+            if len(required | matching) > 1:
+                found |= required | matching
+    return found - {ID}

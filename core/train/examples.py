@@ -1,7 +1,6 @@
 """Choose the parcels that a model can learn from, and say why the others are not used."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from ..crops.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels
 from ..crops.legends import Meaning, meanings
 from ..errors import ParcelCropError, listing
+from ..jobs.options import Layer
 from ..terms.crops import Label
 from ..terms.statuses import STATUSES
 
@@ -25,7 +25,7 @@ class Examples:
     warnings: list[str]
 
 
-def merged(labels: Labels, legend: Path | None) -> Labels:
+def merged(labels: Labels, legend: Layer | None) -> Labels:
     """Each label as its crop; one that has no crop goes by its name, or by its legend's group."""
 
     def crop(label: Label, meaning: Meaning | None) -> Label | None:
@@ -37,7 +37,7 @@ def merged(labels: Labels, legend: Path | None) -> Labels:
 
 
 def groups_of(
-    classes: list[Label], labels: Labels, legend: Path | None
+    classes: list[Label], labels: Labels, legend: Layer | None
 ) -> tuple[Label, ...] | None:
     """The group of each class, read from it or from a label of it; None if none has a group."""
     found = meanings(labels.values, legend)

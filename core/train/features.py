@@ -3,18 +3,28 @@
 Gaps are filled from each parcel's own dates, so no feature depends on another parcel.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..errors import ParcelCropError, listing
-from ..feedback import Feedback
-from ..learn.inputs import INDEX_BANDS, STEP, Gridder, Inputs, to_grid
+from ..feedback import SILENT, Feedback
+from ..learn.inputs import (
+    NORMALISED_DIFFERENCES,
+    Gridder,
+    Inputs,
+    own_variables,
+    statistic_of,
+    to_grid,
+)
 from ..learn.model import BATCH, Model
 from ..learn.runtime import Session
+from ..series.grid import STEP
+from ..series.screening import log_skipped
 from ..series.similarity import sample
 from ..series.table import Series
+from ..series.variables import holders
 from ..threads import in_threads
 from .graphs import INPUT, Graph
 
@@ -23,46 +33,60 @@ _SPANNED = 0.25  # share of the parcels that must have been seen by a day for th
 _SAMPLE = 5000  # parcels on which that is measured
 
 
-def local_inputs(series: Series, variables: tuple[str, ...] | None = None) -> Inputs:
-    """The variables and the part of the season that most of these parcels have."""
-    series = series.observed()
+def local_inputs(series: Series, wanted: Inputs | None = None) -> Inputs:
+    """`wanted`, completed with how the series was made and the part of the season that it covers.
+
+    Without `wanted.variables`, the variables are those that most of the parcels have.
+    """
+    series, wanted = series.observed(), wanted or Inputs(variables=())
     seen = np.diff(series.starts) > 0
     if not seen.any():
         raise ParcelCropError(
             "None of the labelled parcels has an observation in the series: check the parcels "
             "and the season."
         )
-    firsts = series.starts[:-1][seen]
-    if not variables:
-        shares = {
-            name: np.logical_or.reduceat(np.isfinite(series.central(name)), firsts).mean()
-            for name in series.variables
-        }
-        if not shares:
-            raise ParcelCropError(
-                f"The series holds only {listing(series.values)}: extract the median or the mean."
-            )
-        held = {name for name, share in shares.items() if share >= _COMMON * max(shares.values())}
-        derived = {name for name, bands in INDEX_BANDS.items() if held >= set(bands)}
-        variables = tuple(sorted(held | derived))
-    computed = {name for name, bands in INDEX_BANDS.items() if set(series.variables) >= set(bands)}
-    if absent := [name for name in variables if name not in {*series.variables, *computed}]:
+    if not series.variables:
+        raise ParcelCropError(
+            f"The series holds only {listing(series.values)}: extract the median or the mean."
+        )
+    own = [each.name for each in own_variables(wanted.formulas)]
+    variables = tuple(dict.fromkeys([*(wanted.variables or _common_variables(series, seen)), *own]))
+    inputs = replace(
+        wanted,
+        variables=variables,
+        statistic=statistic_of(list(series.variables.values())),
+        extraction=series.extraction,
+        computed=tuple(name for name in variables if name in own or name not in series.variables),
+    )
+    known = inputs.definitions
+    if absent := [
+        name
+        for name in inputs.computed
+        if name not in known or not known[name].needs(series.variables)
+    ]:
         raise ParcelCropError(
             f"The series has no {listing(absent)}: choose --variables among "
-            f"{listing(series.variables, 20)}."
+            f"{listing(series.variables, 20)}, or indices of these bands."
         )
-    return _seen_clear(series.take(sample(seen, _SAMPLE)), variables)
+    return _seen_clear(series.take(sample(seen, _SAMPLE)), inputs)
 
 
-def _seen_clear(series: Series, variables: tuple[str, ...]) -> Inputs:
-    """The grid over the usual first to last clear period: a winter of clouds is no part of it."""
-    whole = Inputs.covering(series, variables)
+def _common_variables(series: Series, seen: np.ndarray) -> list[str]:
+    shares = {name: holders(series, series.central(name))[seen].mean() for name in series.variables}
+    held = {name for name, share in shares.items() if share >= _COMMON * max(shares.values())}
+    derived = {name for name, bands in NORMALISED_DIFFERENCES.items() if held >= set(bands)}
+    return sorted(held | derived)
+
+
+def _seen_clear(series: Series, inputs: Inputs) -> Inputs:
+    """The grid from the usual first clear period to the last, which leaves out a cloudy winter."""
+    whole = inputs.covering(series)
     clear = to_grid(series, whole).clear > 0
     if not len(clear := clear[clear.any(axis=1)]):
         return whole
     first = int(np.quantile(clear.argmax(axis=1), _SPANNED))
     unseen = int(np.quantile(clear[:, ::-1].argmax(axis=1), _SPANNED))
-    return Inputs(variables, whole.start + first * STEP, whole.steps - first - unseen)
+    return replace(whole, start=whole.start + first * STEP, steps=whole.steps - first - unseen)
 
 
 @dataclass(frozen=True)
@@ -111,7 +135,7 @@ class Features:
         outputs = graph.include(encoder, graph.op("Gather", padded, places, axis=1))
         return outputs | {"features": graph.op("Concat", INPUT, outputs["embedding"], axis=1)}
 
-    def read(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, series: Series, feedback: Feedback = SILENT) -> tuple[np.ndarray, np.ndarray]:
         """float32[parcels, numbers], and the clear observations of each period as in `Gridded`.
 
         A parcel that lacks a variable altogether has no clear period.
@@ -122,7 +146,7 @@ class Features:
         width = session.run(blank)["features"].shape[1] if session else self.curves
         features = np.empty((len(series), width), np.float32)
 
-        def fill(parcels: slice) -> np.ndarray:
+        def fill(parcels: slice) -> tuple[np.ndarray, int]:
             grid = gridder(parcels)
             blind = np.isnan(grid.values).any(axis=(1, 2))
             grid.values[blind], grid.clear[blind] = 0, 0
@@ -130,9 +154,11 @@ class Features:
                 values = grid.values[at : at + BATCH]
                 rows = session.run(values)["features"] if session else values.reshape(-1, width)
                 features[parcels][at : at + BATCH] = rows
-            return grid.clear
+            return grid.clear, grid.skipped
 
-        return features, np.concatenate(in_threads(fill, list(gridder.chunks())))
+        clear, hidden = zip(*in_threads(fill, list(gridder.chunks())), strict=True)
+        log_skipped(sum(hidden), len(series.observed().date), feedback)
+        return features, np.concatenate(clear)
 
     @cached_property
     def _session(self) -> Session:

@@ -13,13 +13,17 @@ import pyogrio
 import pytest
 from parcelcrop import ParcelCropError
 from parcelcrop.core.files import outputs
-from parcelcrop.core.files.outputs import write_parcels, write_table
+from parcelcrop.core.files.outputs import ResultLayer, write_layer, write_table
 from parcelcrop.core.files.parcels import read_parcels
 from parcelcrop.core.jobs import records
 from parcelcrop.core.jobs.options import Layer
 from shapely import box
 
 NEW = pd.DataFrame({"crop": ["maize", None, "=1+1"]})
+
+
+def write_parcels(parcels, fields, output, style=None, series=None):
+    return write_layer(ResultLayer(parcels, fields, style), output, series)[0]
 
 
 @pytest.fixture
@@ -102,14 +106,14 @@ def test_a_new_layer_leaves_the_others_and_an_open_reader_sees_it(layer):
 
 def test_edits_saved_while_a_layer_is_written_are_not_lost(layer, monkeypatch):
     source = layer(note=list("abc"))
-    write = outputs._write
+    write = outputs.write_file
 
     def edit_meanwhile(*arguments):
         write(*arguments)
         with closing(sqlite3.connect(source.path)) as editor, editor:
             editor.execute("CREATE TABLE notes AS SELECT 'mine'")
 
-    monkeypatch.setattr(outputs, "_write", edit_meanwhile)
+    monkeypatch.setattr(outputs, "write_file", edit_meanwhile)
     with pytest.raises(ParcelCropError, match="edits were saved to it"):
         write_table(NEW, Layer(source.path, "table"))
     with closing(sqlite3.connect(source.path)) as reader:
@@ -119,7 +123,7 @@ def test_edits_saved_while_a_layer_is_written_are_not_lost(layer, monkeypatch):
 def test_a_rewritten_map_is_still_the_first_layer_of_its_file(layer, tmp_path):
     parcels, output = read_parcels(layer()), Layer(tmp_path / "map.gpkg")
     for _ in range(2):
-        write_parcels(parcels, NEW, output, "<qgis/>", tables={"series": NEW})
+        write_parcels(parcels, NEW, output, "<qgis/>", series=NEW)
         assert pyogrio.list_layers(output.path)[0][0] == "map"
 
 
@@ -143,13 +147,13 @@ def test_a_full_disk_leaves_the_earlier_output(layer, tmp_path, monkeypatch, suf
     parcels, output = read_parcels(layer()), Layer(tmp_path / f"out/map.{suffix}")
     write_parcels(parcels, NEW, output)
     before = {path: path.read_bytes() for path in output.path.parent.iterdir()}
-    write = outputs._write
+    write = outputs.write_file
 
     def fill_up(*arguments):
         write(*arguments)
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(outputs, "_write", fill_up)
+    monkeypatch.setattr(outputs, "write_file", fill_up)
     with pytest.raises(ParcelCropError, match="disk has room"):
         write_parcels(parcels, NEW[::-1], output)
     assert {path: path.read_bytes() for path in output.path.parent.iterdir()} == before

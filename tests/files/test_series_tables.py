@@ -12,12 +12,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from parcelcrop import ParcelCropError
 from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.files.outputs import write_table
 from parcelcrop.core.files.tables import read_table
 from parcelcrop.core.jobs.options import Layer
-from parcelcrop.core.jobs.shared import SeasonOptions
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import harvest_year, in_season
-from parcelcrop.core.series.table import write_series
+from parcelcrop.core.terms.season import Season
 
 CLEAN = """parcel_id,date,B04,NDVI
 007,2024-03-02,0.05,0.75
@@ -130,7 +130,7 @@ def test_a_mangled_table_is_read_or_refused_but_never_crashes(read, edits):
 
 def test_an_outlier_does_not_change_the_scale(read):
     assert read(CLEAN.replace("0.125", "6.5")).central("B04").tolist() == pytest.approx(
-        [0.05, 6.5, 0.25]
+        [0.05, np.nan, 0.25], nan_ok=True
     )
 
 
@@ -158,7 +158,9 @@ def test_repeated_rows_are_merged_by_their_pixels(read):
 def test_a_stored_series_reads_back_whole(read, tmp_path, suffix):
     rows = "1,2024-05-01,30,0.1234567,,3.123456,43.5,true\n2,,,,too_small,3.2,43.125,false"
     series = read(f"parcel_id,date,pixels,B04_median,status,parcel_lon,parcel_lat,narrow\n{rows}")
-    again = read_series(Layer.parse(write_series(series, Layer(tmp_path / f"out.{suffix}"))))
+    again = read_series(
+        Layer.parse(write_table(series.batches(), Layer(tmp_path / f"out.{suffix}")))
+    )
     assert again.batch().equals(series.batch())
     assert again.facts["status"].tolist() == [None, "too_small"]
     assert again.facts["narrow"].tolist() == [True, False]
@@ -167,7 +169,7 @@ def test_a_stored_series_reads_back_whole(read, tmp_path, suffix):
 def season_of(read, first, last, **options):
     days = pd.date_range(first, last, freq="10D")
     series = read("parcel_id,date,NDVI\n" + "".join(f"1,{day:%F},0.5\n" for day in days))
-    return in_season(series, SeasonOptions(**options).calendar, Feedback())
+    return in_season(series, Season(**options), Feedback())
 
 
 @pytest.mark.parametrize(
@@ -187,10 +189,10 @@ def test_the_season_is_the_year_of_the_growing_season(read, first, last, year):
 def test_two_whole_seasons_need_a_choice(read):
     with pytest.raises(ParcelCropError, match="2023, 2024.*--season"):
         season_of(read, "2023-03-01", "2024-10-30")
-    series = season_of(read, "2023-03-01", "2024-10-30", season=2024)
+    series = season_of(read, "2023-03-01", "2024-10-30", year=2024)
     assert (series.date[0].item(), series.day[0]) == (datetime.date(2023, 9, 7), 6)
 
 
 def test_another_calendar(read):
-    series = season_of(read, "2024-03-01", "2025-04-30", season_start="03-01")
+    series = season_of(read, "2024-03-01", "2025-04-30", start="03-01")
     assert (harvest_year(series.origin)[0], series.day[0]) == (2024, 0)

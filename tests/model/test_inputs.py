@@ -7,20 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.learn import inputs as module
-from parcelcrop.core.learn.inputs import Inputs, resample, to_grid
+from parcelcrop.core.learn.inputs import Inputs, to_grid
 from parcelcrop.core.series.atmosphere import PATH_AND_TRANSMISSION
 
 DATES = pd.date_range("2021-02-01", "2021-10-30", freq="9D")
-GRID = Inputs(("B02", "B04", "B08", "NDVI"), 150, 27)
+GRID = Inputs(variables=("B02", "B04", "B08", "NDVI"), start=150, steps=27)
 
 
 @given(st.lists(st.sets(st.integers(0, 120), max_size=8), min_size=1, max_size=5))
 def test_a_period_is_the_mean_of_the_line_at_its_quarters(parcels):
-    inputs = Inputs(("NDVI",), 20, 7)
+    inputs = Inputs(variables=("NDVI",), start=20, steps=7)
     days = [np.array(sorted(each), int) for each in parcels]
     owner = np.repeat(np.arange(len(days)), [len(each) for each in days])
     values = np.sin(np.concatenate(days) + owner).astype(np.float32)
-    grid = resample(owner, np.concatenate(days), values[:, None], len(days), inputs)
+    grid = inputs.resample(owner, np.concatenate(days), values[:, None], len(days), hold_ends=True)
     for number, day in enumerate(days):
         expected = np.full(7, np.nan)
         if len(day):
@@ -31,7 +31,9 @@ def test_a_period_is_the_mean_of_the_line_at_its_quarters(parcels):
 
 def test_a_partial_model_gets_nothing_outside_what_was_seen(as_series):
     table = pd.DataFrame({"parcel_id": 1, "date": ["2021-03-30", "2021-05-09"], "NDVI": [0.2, 0.6]})
-    grid = to_grid(as_series(table), Inputs(("NDVI", "B11"), 190, 9, partial=True))
+    grid = to_grid(
+        as_series(table), Inputs(variables=("NDVI", "B11"), start=190, steps=9, partial=True)
+    )
     expected = [np.nan, 0.2, 0.25, 0.35, 0.45, 0.55, 0.6, np.nan, np.nan]
     np.testing.assert_allclose(grid.values[0, :, 0], expected, atol=1e-6)
     assert np.isnan(grid.values[0, :, 1]).all()

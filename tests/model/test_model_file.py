@@ -11,7 +11,7 @@ from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.learn import model as module
 from parcelcrop.core.learn import runtime
 from parcelcrop.core.learn.familiarity import Familiarity
-from parcelcrop.core.learn.model import PRETRAINED, load_model, save_model
+from parcelcrop.core.learn.model import PRETRAINED, load_model
 from parcelcrop.core.terms.crops import CLASSES
 
 
@@ -27,7 +27,7 @@ def test_the_pretrained_model_is_small_and_knows_every_class(pretrained):
 def test_the_contract_comes_back_with_labels_in_their_own_type(pretrained, tmp_path, classes):
     features = np.random.default_rng(0).normal(size=(50, 4))
     known = Familiarity.fit(features)
-    save_model(replace(pretrained, classes=classes, familiarity=known), tmp_path / "été.onnx")
+    replace(pretrained, classes=classes, familiarity=known).save(tmp_path / "été.onnx")
     model = load_model(tmp_path / "été.onnx")
     assert [(type(c), c) for c in model.classes] == [(type(c), c) for c in classes]
     assert (model.inputs, model.temperature) == (pretrained.inputs, pretrained.temperature)
@@ -48,7 +48,7 @@ def test_a_truncated_file_gets_a_plain_message(tmp_path, share):
 def test_a_newer_format_asks_for_an_update(pretrained, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(module, "FORMAT", 7)
-        save_model(pretrained, tmp_path / "new.onnx")
+        pretrained.save(tmp_path / "new.onnx")
     with pytest.raises(ParcelCropError, match="has format 7.*Update ParcelCrop"):
         load_model(tmp_path / "new.onnx")
 

@@ -4,7 +4,7 @@ import pytest
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.learn.inputs import Inputs, to_grid
-from parcelcrop.core.learn.model import Model, load_model, save_model
+from parcelcrop.core.learn.model import Model, load_model
 from parcelcrop.core.learn.predict import assess
 
 torch = pytest.importorskip("torch")
@@ -20,14 +20,14 @@ DATES_2024 = pd.date_range("2024-01-22", "2024-11-10", periods=31).normalize()
 def local(request, as_series, simulate, tmp_path_factory):
     table, crops = simulate(DATES_2021)
     path = tmp_path_factory.mktemp("model") / "local.onnx"
-    save_model(fit_network(as_series(table), crops, request.param, steps=60), path)
+    fit_network(as_series(table), crops, request.param, steps=60).save(path)
     return load_model(path)
 
 
 @pytest.mark.parametrize(("architecture", "steps"), [("lstm", 31), ("tempcnn", 12), ("lstm", 1)])
 def test_onnxruntime_agrees_with_pytorch(architecture, steps):
     torch.manual_seed(0)
-    inputs = Inputs(("B02", "B03", "NDVI"), 0, steps, partial=True)
+    inputs = Inputs(variables=("B02", "B03", "NDVI"), steps=steps, partial=True)
     grid = torch.rand(300, steps, 3)
     grid[grid < 0.2] = torch.nan
     network = Network(inputs, 4, architecture).eval()

@@ -13,9 +13,10 @@ from parcelcrop.core.gaps.mixture import Mixture
 from parcelcrop.core.jobs.impute import METHODS, FillingOptions
 from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.series import curves
-from parcelcrop.core.series.grid import as_cube, days_of, with_variables
+from parcelcrop.core.series.grid import as_cube, days_of
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
+from parcelcrop.core.series.variables import with_variables
 from parcelcrop.core.terms.season import Season
 from sklearn.impute import KNNImputer
 

@@ -4,12 +4,14 @@ A parcel is kept as a curve through its observations. Each draw observes that cu
 other dates, earlier or later in the calendar, through another atmosphere, with fewer bands.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...learn.inputs import INDEX_BANDS, Inputs, normalised_difference, resample, to_grid
-from ...series.atmosphere import PATH_AND_TRANSMISSION, dips
+from ...imagery.variables import index_of
+from ...learn.inputs import NORMALISED_DIFFERENCES, Inputs, to_grid
+from ...series.atmosphere import PATH_AND_TRANSMISSION
+from ...series.screening import skipped
 from ...series.table import Series
 
 FINE = 5  # days between the points of a curve
@@ -48,7 +50,22 @@ class Variation:
 
 
 #: For a model that stays in the region where it was trained.
-LOCAL = Variation(5, 0.03, 0.04, 0.005, 0.02, 0.002, 0.005, 0.05, 0.05, 0.04, 0.15, 0.05, 0.1, 0.25)
+LOCAL = Variation(
+    shift=5,
+    stretch=0.03,
+    gain=0.04,
+    band_gain=0.005,
+    tilt=0.02,
+    band_offset=0.002,
+    veil=0.005,
+    soil=0.05,
+    cover=0.05,
+    haze=0.04,
+    mixed=0.15,
+    composited=0.05,
+    late_start=0.1,
+    early_end=0.25,
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +92,7 @@ class Curves:
 def fine(inputs: Inputs) -> Inputs:
     """The grid of the curves of a model that reads `inputs`."""
     steps = (inputs.end - inputs.start + 2 * MARGIN) // FINE
-    return Inputs(inputs.variables, inputs.start - MARGIN, steps, FINE, partial=True)
+    return replace(inputs, start=inputs.start - MARGIN, steps=steps, step=FINE, partial=True)
 
 
 def draw(
@@ -110,7 +127,7 @@ def draw(
 
     _disturb(table, owner, count, inputs.variables, variation, rng)
     if not inputs.partial or "NDVI" not in inputs.variables:
-        return resample(owner, day, table, count, inputs)
+        return inputs.resample(owner, day, table, count, hold_ends=not inputs.partial)
 
     kept, ndvi = _kept(count, inputs.variables, rng), table[:, inputs.variables.index("NDVI")]
     alone = kept.sum(axis=1) == 1
@@ -119,8 +136,10 @@ def draw(
     ndvi[rows] *= thinned * np.where(
         rng.random(len(rows)) < overcast, rng.random(len(rows)) ** 2, 1
     )
-    clear = ~((kept.sum(axis=1) <= 2)[owner] & dips(owner, day, ndvi))
-    grid = resample(owner[clear], day[clear], table[clear], count, inputs)
+    clear = ~(
+        (kept.sum(axis=1) <= 2)[owner] & skipped(owner, day, {"NDVI": ndvi}, inputs.screening)
+    )
+    grid = inputs.resample(owner[clear], day[clear], table[clear], count, hold_ends=False)
     return grid + np.where(kept, 0, np.float32("nan"))[:, None]
 
 
@@ -169,7 +188,7 @@ def _disturb(
         return rng.standard_normal(shape, dtype=np.float32)
 
     band = np.array([name in PATH_AND_TRANSMISSION for name in names])
-    index = np.array([name in INDEX_BANDS for name in names])
+    index = np.array([name in NORMALISED_DIFFERENCES for name in names])
     path = np.array([PATH_AND_TRANSMISSION.get(name, (0, 1))[0] for name in names], np.float32)
 
     regions = np.array([np.isin(names, region) for region in REGIONS], np.float32)
@@ -198,11 +217,10 @@ def _disturb(
     shaded = np.flatnonzero((chance >= variation.haze) & (chance < 1.3 * variation.haze))
     table[shaded] *= 1 - band * rng.uniform(0.1, 0.6, (len(shaded), 1))
 
-    for name, bands in INDEX_BANDS.items():
+    for name, bands in NORMALISED_DIFFERENCES.items():
         if {name, *bands} <= set(names):
-            column, first, second = (names.index(each) for each in (name, *bands))
-            computed = normalised_difference(table[:, first], table[:, second])
-            np.copyto(table[:, column], computed, where=np.isfinite(computed))
+            computed = index_of(name, **{b: table[:, names.index(b)] for b in bands})
+            np.copyto(table[:, names.index(name)], computed, where=np.isfinite(computed))
 
 
 def _kept(count: int, names: tuple[str, ...], rng: np.random.Generator) -> np.ndarray:
@@ -214,7 +232,7 @@ def _kept(count: int, names: tuple[str, ...], rng: np.random.Generator) -> np.nd
     rows = np.flatnonzero(choice == len(SUBSETS))
     kept[rows] = rng.random((len(rows), len(names))) < rng.uniform(0.1, 1, (len(rows), 1))
     kept[:, names.index("NDVI")] = True
-    for name, bands in INDEX_BANDS.items():
+    for name, bands in NORMALISED_DIFFERENCES.items():
         if {name, *bands} <= set(names):
             kept[:, names.index(name)] |= kept[:, [names.index(each) for each in bands]].all(axis=1)
     return kept

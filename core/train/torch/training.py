@@ -53,11 +53,14 @@ def fit_network(
 ) -> Model:
     """Train on a series cut to its season, with one label for each of `series.ids`.
 
-    `start_from` is a network to fine-tune, whose architecture and grid are then kept. The
+    `start_from` is a network to fine-tune, whose architecture, variables and grid are kept. The
     classes are the sorted labels. The model comes back uncalibrated.
     """
     numbers, classes = pd.factorize(pd.Series(labels), sort=True)
-    inputs = start_from.inputs if start_from else inputs or Inputs.covering(series)
+    inputs = inputs or Inputs(variables=tuple(series.variables)).covering(series)
+    if start_from:
+        kept = ("variables", "start", "steps", "step", "partial")
+        inputs = replace(inputs, **{name: getattr(start_from.inputs, name) for name in kept})
     curves = Curves.of(series, inputs)
     known = np.isfinite(curves.values).all(axis=1)
     usable = (known.any(axis=1) if inputs.partial else known.all(axis=1)) & (numbers >= 0)

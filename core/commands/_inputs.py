@@ -1,0 +1,53 @@
+"""Reading the series and the parcels that a job names."""
+
+from ..feedback import Feedback
+from ..files.cells import id_keys
+from ..files.parcels import Parcels, read_parcels
+from ..jobs.shared import SeasonOptions, SeriesOptions
+from ..series.joining import join
+from ..series.reading import read_series
+from ..series.season import in_season
+from ..series.table import Series
+from ..terms.season import DEFAULT_START, Season
+
+
+def season_of(job: SeasonOptions, feedback: Feedback, usual_start: str = DEFAULT_START) -> Season:
+    """The job's season. Unless the user says otherwise it starts on a model's `usual_start`."""
+    if job.season_start and usual_start not in (DEFAULT_START, job.season_start):
+        feedback.warn(
+            f"The model was trained on seasons that start on {usual_start}, and --season-start is "
+            f"{job.season_start}. Leave it empty unless this region's calendar is that much later."
+        )
+    return Season(job.season, job.season_start or usual_start)
+
+
+def read_season(job: SeriesOptions, feedback: Feedback) -> Series:
+    """A job's series, cut to its season."""
+    series = read_series(job.series, getattr(job, "id_field", None), feedback)
+    return in_season(series, season_of(job, feedback), feedback)
+
+
+def read_with_parcels(
+    job: SeriesOptions, feedback: Feedback, usual_start: str = DEFAULT_START
+) -> tuple[Series, Parcels]:
+    """A job's series, cut to its season, and its parcels, one for one in the parcels' order.
+
+    Without a parcel layer, the parcels are the series' ids and have no geometry.
+    """
+    layer, id_field = getattr(job, "parcels", None), getattr(job, "id_field", None)
+    parcels = read_parcels(layer, id_field) if layer else None
+    series = read_series(job.series, id_field, feedback)
+    if parcels:
+        absent = (~id_keys(parcels.ids).isin(id_keys(series.ids))).sum()
+        left_out = len(series) - (len(parcels) - absent)
+        series = join(series, parcels)
+        if absent:
+            feedback.warn(
+                f"{absent:,} parcels are not in the series, and have the status no_imagery."
+            )
+        if left_out:
+            feedback.info(
+                f"{left_out:,} parcels of the series are not in the layer, and are left out."
+            )
+    series = in_season(series, season_of(job, feedback, usual_start), feedback)
+    return series, parcels or Parcels.from_ids(series.ids, job.series)

@@ -1,0 +1,66 @@
+"""Joining a series to a parcel layer, so that no parcel gets another's observations."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..constants import METRES_A_DEGREE
+from ..errors import ParcelCropError, listing
+from ..files.cells import id_keys
+from ..files.parcels import Parcels
+from .table import Series, parcel_facts
+
+_MAX_DISTANCE = 10  # metres from its recorded centroid: one pixel
+
+
+def join(series: Series, parcels: Parcels) -> Series:
+    """The series of these parcels, in their order. Those that it lacks are `no_imagery`.
+
+    A parcel that has no position in the series takes the one that it has in the layer.
+    """
+    found = id_keys(series.ids).get_indexer(id_keys(parcels.ids))
+    if (found < 0).all():
+        raise ParcelCropError(
+            f"No id of {parcels.source} ({listing(parcels.ids[:3])}) is in the series "
+            f"({listing(series.ids[:3])}): give the --id-field that the series was made with."
+        )
+    _check_positions(series, parcels, found)
+    if not np.array_equal(found, np.arange(len(series))):
+        absent, origin = parcel_facts(1, status="no_imagery"), series.origin
+        series = replace(
+            series,
+            ids=pd.RangeIndex(len(series) + 1),
+            facts=pd.concat([series.facts, absent], ignore_index=True),
+            origin=None if origin is None else np.append(origin, origin[found.max()]),
+        ).take(np.where(found >= 0, found, len(series)))
+    if not (series.has_centroids and np.isfinite(series.positions).any()):
+        lon, lat = np.where(np.isnan(parcels.locations), series.positions, parcels.locations).T
+        series = replace(series, facts=series.facts.assign(lon=lon, lat=lat), has_centroids=False)
+    return replace(series, ids=parcels.ids)
+
+
+def _check_positions(series: Series, parcels: Parcels, found: NDArray[np.intp]) -> None:
+    """Refuse ids that stand for other places, and row numbers that no place confirms."""
+    recorded = series.positions[found]
+    metres = np.full(len(found), np.nan)
+    if series.has_centroids and np.isfinite(recorded).any():
+        east, north = (parcels.positions - recorded).T
+        metres = METRES_A_DEGREE * np.hypot(east * np.cos(np.radians(recorded[:, 1])), north)
+    confirmed = np.isfinite(metres) & (found >= 0)
+    moved = confirmed & (metres > _MAX_DISTANCE)
+    if parcels.id_field is None:
+        if not confirmed.any():
+            raise ParcelCropError(
+                f"{parcels.source} has no field parcel_id, and the order of its rows need not be "
+                f"that of the series' ids ({listing(series.ids[:3])}): give --id-field the field "
+                f"that holds them. Its fields are {listing(parcels.fields.column_names) or 'none'}."
+            )
+        moved |= (found >= 0) & ~confirmed & (np.diff(series.starts)[found] > 0)
+    if moved.any():
+        raise ParcelCropError(
+            f"The parcels {listing(parcels.ids[moved], 5)} of {parcels.source} are not where the "
+            "series has those ids: use the layer and --id-field that the series was extracted "
+            "with, or extract it again."
+        )

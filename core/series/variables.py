@@ -1,0 +1,86 @@
+"""Choosing a series' variables, and computing those that it lacks from its bands."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import ParcelCropError, listing
+from ..imagery.variables import variable
+from .curves import Curves, Mask
+from .table import Series, variable_of
+
+
+def require_observations(series: Series) -> None:
+    if not len(series.date):
+        raise ParcelCropError(
+            "No parcel of the series has an observation: check the field status in the series "
+            "table, and that the parcels lie on the imagery."
+        )
+
+
+def measured(series: Series) -> list[str]:
+    """The columns that hold some observation, those that say most about a crop first."""
+    names = [n for n in series.values if variable_of(n)[1] != "se"]
+    first = [series.variables.get(name) for name in ("NDVI", "B08", *series.variables)]
+    names.sort(key=lambda name: first.index(name) if name in first else len(first))
+    return [name for name in names if _has_values(series.values[name])]
+
+
+def obtainable(series: Series, names: Sequence[str]) -> list[str]:
+    """Those of these variables that the series holds, or holds the bands for."""
+    held = _central(series)
+    return [n for n in names if n in held or ((known := variable(n)) and known.needs(held))]
+
+
+def widespread(series: Series) -> list[str]:
+    """The variables, without any that over a twentieth of the parcels seen lack altogether."""
+    seen = np.count_nonzero(np.diff(series.starts))
+    return [n for n, v in _central(series).items() if holders(series, v).sum() >= 0.95 * seen]
+
+
+def holders(series: Series, values: Curves) -> Mask:
+    """(parcels,) which have some value in this column."""
+    gaps = np.bincount(series.parcel[np.isnan(values)], minlength=len(series))
+    return np.diff(series.starts) > gaps
+
+
+def with_variables(series: Series, names: Sequence[str] | None, every: bool = False) -> Series:
+    """The series with just these variables or columns, an index being computed from its bands.
+
+    Without names: NDVI if it can be had, else the first variable; with `every`, the others too.
+    """
+    require_observations(series)
+    if not names:
+        usual = [*obtainable(series, ["NDVI"]), *_central(series)] or measured(series)
+        names = usual[: None if every else 1]
+    return replace(series, values=dict(_column(series, name) for name in dict.fromkeys(names)))
+
+
+def _central(series: Series) -> dict[str, Curves]:
+    columns = {name: series.central(name) for name in series.variables}
+    return {name: values for name, values in columns.items() if _has_values(values)}
+
+
+def _has_values(values: Curves) -> bool:
+    return not (np.isnan(values[:1000]).all() and np.isnan(values).all())
+
+
+def _column(series: Series, name: str) -> tuple[str, Curves]:
+    """The usual spelling of a variable or column, and its values."""
+    wanted, statistic = variable_of(name)
+    held = _central(series)
+    if statistic:
+        for column in measured(series):
+            if variable_of(column) == (wanted, statistic):
+                return f"{wanted}_{statistic}", series.values[column]
+    elif wanted in held:
+        return wanted, held[wanted]
+    elif (known := variable(wanted)) and known.needs(held):
+        values = known.compute(held)
+        if _has_values(values):
+            return known.name, values
+    raise ParcelCropError(
+        f"The series has no {name}, nor the bands to compute it. It has "
+        f"{listing(measured(series), 20)}: choose among these, or extract it again with {name}."
+    )
