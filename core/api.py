@@ -31,12 +31,12 @@ def run(
     known = {option.name: option for option in declaration.options()}
     if unknown := set(options) - set(known):
         raise ParcelCropError(
-            f"{name} has no option {listing(sorted(unknown))}: it takes {', '.join(known)}."
+            "unknown_option", job=name, unknown=listing(sorted(unknown)), known=", ".join(known)
         )
     for key, option in known.items():
         optional = not option.required or (in_memory and option.can_be_returned)
         if not optional and option.parse(options.get(key)) is None:
-            raise ParcelCropError(f"{option.label} is missing: give {option.flag}.")
+            raise ParcelCropError("missing_option", label=option.label, flag=option.flag)
     job = declaration(**{key: options.get(key) for key in known})
     try:
         job = _resolve_crop_map(job)
@@ -44,14 +44,9 @@ def run(
         command = importlib.import_module(f".commands.{name}", __package__)
         result: Result = command.run(job, feedback)
     except MemoryError:
-        raise ParcelCropError(
-            "The computer ran out of memory: close other programs, or run on fewer parcels."
-        ) from None
+        raise ParcelCropError("out_of_memory") from None
     except OSError as error:
-        raise ParcelCropError(
-            f"A file could not be read or written ({error}). Check that the disk has room, and "
-            "that no other program has the file open."
-        ) from error
+        raise ParcelCropError("file_error", error=error) from error
     feedback.progress(1)
     return result
 

@@ -115,7 +115,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         emit({"type": "result", "outputs": api.run(name, options, Feedback(emit))})
     except ParcelCropError as error:
-        emit({"type": "error", "message": str(error)})
+        details = {"code": error.code, "arguments": error.arguments}
+        emit({"type": "error", "message": str(error), **details})
         return 1
     except KeyboardInterrupt:
         emit({"type": "error", "message": "Stopped. Earlier outputs are as they were."})

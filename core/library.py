@@ -62,5 +62,5 @@ def read_layer(source: str | os.PathLike[str]) -> pd.DataFrame:
 def _existing(source: Any) -> Layer:
     layer = Layer.parse(source)
     if not layer.path.exists():
-        raise ParcelCropError(f"The file {layer.path} does not exist: check the path.")
+        raise ParcelCropError("file_missing", path=layer.path)
     return layer

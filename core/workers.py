@@ -56,15 +56,11 @@ def _on_cluster(
     try:
         import distributed
     except ImportError:
-        raise ParcelCropError(
-            "--scheduler needs Dask: install ParcelCrop's extra 'dask', or leave the option out."
-        ) from None
+        raise ParcelCropError("dask_missing") from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise ParcelCropError(
-            f"No Dask scheduler answers at {address} ({error}): start one, or check the address."
-        ) from None
+        raise ParcelCropError("no_scheduler", address=address, error=error) from None
     with client:
         # As a task's result, unlike scattered data, it is made again if its worker dies.
         common = client.submit(_same, shared, pure=False)
@@ -76,9 +72,7 @@ def _on_cluster(
             try:
                 yield futures.pop(future), future.result()
             except distributed.KilledWorker as error:
-                raise ParcelCropError(
-                    f"Workers of {address} keep dying ({error}): give each 2 GB of memory."
-                ) from None
+                raise ParcelCropError("workers_dying", address=address, error=error) from None
 
 
 def _same(shared: Shared) -> Shared:

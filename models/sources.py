@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..core.errors import ParcelCropError
 from ..core.imagery.variables import index_of
 from ..core.jobs.options import Layer
 from ..core.series.reading import read_series
@@ -88,7 +87,7 @@ def read_source(name: str) -> Source:
     """Read a set from the folder that PARCELCROP_DATA names."""
     folder = Path(os.environ.get("PARCELCROP_DATA", "")) / "series" / name
     if not folder.is_dir():
-        raise ParcelCropError(
+        raise FileNotFoundError(
             f"The labelled set {folder} is missing. Set PARCELCROP_DATA to the reference data."
         )
     series = read_series(Layer(folder / "series.parquet"))

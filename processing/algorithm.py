@@ -21,6 +21,7 @@ from ..core.jobs.paths import check_paths
 from ..i18n import tr
 from . import messages, parameters, settings
 from .destinations import Destination
+from .errors import PluginError
 from .sources import Source, raster_paths
 
 ICON = str(Path(__file__).resolve().parents[1] / "icon.svg")
@@ -110,7 +111,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def _find_engine(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
         engine = settings.find_engine()
         if engine is None:
-            raise ParcelCropError(settings.set_up_advice())
+            raise PluginError(settings.set_up_advice())
         self._engine = engine
         self._environment = settings.proxy_variables() if self.job is Download else {}
         if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):

@@ -12,9 +12,9 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..core.errors import ParcelCropError
 from ..core.jobs.options import Kind, Layer, Option
 from ..i18n import tr
+from .errors import PluginError
 from .legend import update_legend
 from .parameters import Parameter
 from .sources import layer_file
@@ -59,7 +59,7 @@ class Destination:
             stored = layer_file(layer)
             same = stored and (self.target.suffix != ".gpkg" or stored.title == self.target.title)
             if same and layer.isModified():
-                raise ParcelCropError(
+                raise PluginError(
                     tr(
                         "The layer {name} has edits that are not saved, and this run would "
                         "replace it: save or discard them first."

@@ -10,6 +10,7 @@ from ..core.errors import ParcelCropError
 from ..core.feedback import Event, Feedback
 from ..i18n import tr
 from .engine.process import Cancelled
+from .errors import translated
 
 
 def reword(message: str, replacements: Mapping[str, str]) -> str:
@@ -39,6 +40,6 @@ def as_processing_errors(replacements: Mapping[str, str]) -> Iterator[None]:
     try:
         yield
     except ParcelCropError as error:
-        raise QgsProcessingException(reword(str(error), replacements)) from None
+        raise QgsProcessingException(reword(translated(error), replacements)) from None
     except Cancelled:
         raise QgsProcessingException(tr("Cancelled. Existing outputs were not changed.")) from None

@@ -6,10 +6,10 @@ from urllib.parse import quote, urlsplit
 from qgis.core import QgsApplication, QgsAuthMethodConfig, QgsNetworkAccessManager, QgsSettings
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from ..core.errors import ParcelCropError
 from ..core.jobs.download import ACCESS_KEY, SECRET_KEY
 from ..i18n import tr
 from .engine import client
+from .errors import PluginError
 
 PYTHON_SETTING = "parcelcrop/python"
 PYTHON_VARIABLE = "PARCELCROP_PYTHON"
@@ -54,7 +54,7 @@ def key_variables(config_id: str) -> dict[str, str]:
     QgsApplication.authManager().loadAuthenticationConfig(config_id, config, True)
     keys = {ACCESS_KEY: config.config("username"), SECRET_KEY: config.config("password")}
     if not all(keys.values()):
-        raise ParcelCropError(
+        raise PluginError(
             tr(
                 "The authentication '{name}' gave no keys: store the access key as its user name "
                 "and the secret key as its password."

@@ -25,12 +25,12 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ..core.errors import ParcelCropError
 from ..core.jobs.options import Kind, Layer, Option
 from ..core.jobs.records import as_series
 from ..core.terms.fields import COPY_KEY, COPY_NUMBER, ID
 from ..i18n import tr
 from .engine.process import Cancelled
+from .errors import PluginError
 from .parameters import Parameter, existing_file
 
 # Any other encoding may have been chosen in QGIS. The Shapefile does not record that choice, so
@@ -59,7 +59,7 @@ def raster_paths(value: Any, context: QgsProcessingContext) -> list[str]:
     if not isinstance(value, QgsMapLayer):
         return [str(value)]
     if value.providerType() != "gdal":
-        raise ParcelCropError(
+        raise PluginError(
             tr("The layer {name} is not a raster file: export it as a GeoTIFF first.").format(
                 name=value.name()
             )
@@ -86,7 +86,7 @@ class Source:
         layer = QgsProcessingParameters.parameterAsVectorLayer(parameter, whole, context)
         if layer is None or not layer.isValid():
             shown = whole.staticValue() if is_subset else whole
-            raise ParcelCropError(
+            raise PluginError(
                 tr("{label}: {value} cannot be opened. Choose a layer or file that exists.").format(
                     label=parameter.description(), value=layer.source() if layer else shown
                 )
@@ -155,7 +155,7 @@ class Source:
         error = writer.errorMessage()
         del writer  # This is the only way to close the file.
         if not written:
-            raise ParcelCropError(
+            raise PluginError(
                 tr("The layer {name} could not be copied for the engine ({error}).").format(
                     name=self.name, error=error
                 )

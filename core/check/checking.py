@@ -54,10 +54,7 @@ def check_declarations(
     facts["narrow"] = series.facts["narrow"].to_numpy(bool)
     seen = (facts["status"] == "ok").to_numpy()
     if not seen.any():
-        raise ParcelCropError(
-            "No parcel was seen well enough to be checked "
-            f"({listing(facts['status'].unique())}): add images of the growing season."
-        )
+        raise ParcelCropError("nothing_to_check", statuses=listing(facts["status"].unique()))
     feedback.progress(0.2)
 
     pretrained, embedding, facts["unfamiliar"] = _run_encoder(usable_encoder, series)
@@ -108,10 +105,7 @@ def check_declarations(
 def _refuse_training_parcels(model: Model, series: Series) -> None:
     trained = held_out_classes(series, model)
     if trained is not None and (trained >= 0).any():
-        raise ParcelCropError(
-            f"The model was trained on {(trained >= 0).sum():,} of these parcels, so it would "
-            "repeat their declarations: leave --model empty."
-        )
+        raise ParcelCropError("model_saw_parcels", count=(trained >= 0).sum())
 
 
 def _run_encoder(model: Model | None, series: Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -72,19 +72,12 @@ def evaluate(
     if all(given_groups) and given_groups != given:
         groups = confusion(known_groups, given_groups, labelled)
     if not (labelled & assessed).any():
-        raise ParcelCropError(
-            "No parcel has both a known and a predicted crop, so there is nothing to compare: "
-            "check the two fields."
-        )
+        raise ParcelCropError("nothing_to_compare")
     strangers = [
         text for text, m in zip(known, decoded, strict=True) if not m and text not in given
     ]
     if not overall or not (set(crops) & set(given) or (pretrained and any(decoded))):
-        raise ParcelCropError(
-            f"The known crops ({listing(known, 4)}) have no counterpart among the predicted ones "
-            f"({listing(given, 4)}): give a --legend that maps one onto the other"
-            + (", or compare with crop_group." if groups else ".")
-        )
+        raise ParcelCropError("no_common_crops", known=listing(known, 4), given=listing(given, 4))
 
     notes, warnings = [], []
     counts = np.bincount(reference.number[labelled & assessed], minlength=len(known))

@@ -76,21 +76,19 @@ def read_labels(parcels: Parcels, field: str) -> Labels:
     try:
         labels = Labels.of(column)
     except TypeError:
-        raise ParcelCropError(
-            f"The field {column.name} holds lists or structures: choose a field of crop names "
-            "or codes."
-        ) from None
+        raise ParcelCropError("label_field_nested", field=column.name) from None
     an_id = str(column.name).lower() in ("fid", ID) or len(labels.values) >= _MOST_LONERS
     if an_id and labels.counts.max(initial=0) == 1:
         raise ParcelCropError(
-            f"The field {column.name} has another value for every parcel "
-            f"({listing(labels.values, 3)}): choose the field that names the crop."
+            "label_field_unique", field=column.name, labels=listing(labels.values, 3)
         )
     if len(labels.values) > MOST_LABELS:
         raise ParcelCropError(
-            f"The field {column.name} holds {len(labels.values):,} different values "
-            f"({listing(labels.values, 3)}) and the limit is {MOST_LABELS:,}: choose the field "
-            "that names the crop."
+            "too_many_labels",
+            field=column.name,
+            count=len(labels.values),
+            labels=listing(labels.values, 3),
+            limit=MOST_LABELS,
         )
     return labels
 
@@ -99,20 +97,10 @@ def read_reference(parcels: Parcels, field: str) -> Labels:
     """Labels to learn from or to test, which cannot be what a model predicted."""
     name = str(parcels.field(field).name)
     if is_prediction(parcels, name):
-        names = [name.lower() for name in parcels.fields.column_names]
-        kept = " The layer's own crop field is now crop_in." * (
-            "crop_in" in names and not is_prediction(parcels, "crop_in")
-        )
-        raise ParcelCropError(
-            f"The field {name} of {parcels.source} is ParcelCrop's own prediction: choose the "
-            f"declared or observed crop, or your corrections in crop_user.{kept}"
-        )
+        raise ParcelCropError("label_is_prediction", field=name, layer=parcels.source)
     labels = read_labels(parcels, name)
     if not labels.values:
-        raise ParcelCropError(
-            f"The field {name} of {parcels.source} is empty for every parcel: choose the field "
-            "that names the crop."
-        )
+        raise ParcelCropError("label_field_empty", field=name, layer=parcels.source)
     return labels
 
 

@@ -103,19 +103,14 @@ def _read_own(path: Layer) -> dict[str, Meaning]:
     crop = named("crop", "class") or (spare[0] if len(spare) == 1 else None)
     headless = crop and plain(crop) in CROPS  # its first row was taken for the header
     if headless or code in (crop, group) or not (crop or group):
-        raise ParcelCropError(
-            f"The legend {path} has the columns {', '.join(columns)}: it needs one named code, "
-            "with your labels, and one named crop or group, with what they stand for."
-        )
+        raise ParcelCropError("legend_columns", path=path, columns=", ".join(columns))
     legend: dict[str, Meaning] = {}
     for row in table.to_pylist():
         text = {key: None if cell is None else spelling(cell) or None for key, cell in row.items()}
         if label := text[code]:
             meaning = _resolved(text.get(crop), text.get(group))._replace(name=text.get(name))
             if legend.setdefault(label, meaning)[:2] != meaning[:2]:
-                raise ParcelCropError(
-                    f"The legend {path} gives the code '{label}' two meanings: keep one row for it."
-                )
+                raise ParcelCropError("legend_conflict", path=path, label=label)
     if not legend:
-        raise ParcelCropError(f"The legend {path} has no code under its header: add your labels.")
+        raise ParcelCropError("legend_empty", path=path)
     return legend

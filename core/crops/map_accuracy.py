@@ -19,11 +19,7 @@ def evaluate_map(
 ) -> Evaluation:
     """Compare two fields. A parcel that the model was trained on is no test of that model."""
     if (name := parcels.field(label_field).name) == parcels.field(predicted_field).name:
-        kept = find_column(parcels.fields.column_names, f"{name}_in")
-        raise ParcelCropError(
-            f"The field {name} would be compared with itself: give --label-field the known crop"
-            + (f", which this map keeps in {kept}." if kept else ".")
-        )
+        raise ParcelCropError("compared_with_itself", field=name)
     reference = read_labels(parcels, label_field)
     predicted = read_labels(parcels, predicted_field)
     status = _optional(parcels, "status") if is_prediction(parcels, predicted_field) else None
@@ -43,10 +39,7 @@ def evaluate_map(
             "given in cross-validation, by a model that had not seen it."
         )
     elif trained.any():
-        raise ParcelCropError(
-            f"The model was trained on the labelled parcels of {parcels.source}, so they cannot "
-            "test it: evaluate the validation layer that Train a model writes, or other parcels."
-        )
+        raise ParcelCropError("evaluation_on_training_parcels", layer=parcels.source)
     if str(name).lower() == "crop_user":
         notes.append(
             "Parcels that were chosen for review are not a random sample, so the whole map may "

@@ -34,9 +34,7 @@ class Clusters:
     def of(cls, points: Curves, count: int | None, seed: int, feedback: Feedback) -> "Clusters":
         """Of [parcels, features] centred points; as many as is suggested, without `count`."""
         if count and count > len(points):
-            raise ParcelCropError(
-                f"{len(points):,} parcels cannot make {count} clusters: choose fewer --clusters."
-            )
+            raise ParcelCropError("too_many_clusters", parcels=len(points), clusters=count)
         everyone = np.ones(len(points), bool)
         some = points[sample(everyone, _TO_SUGGEST, seed)]
         tried = range(1, min(MOST_SUGGESTED, max(len(some) // 2, 2)) + 1)
@@ -90,10 +88,7 @@ def with_positions(points: Curves, positions: NDArray[np.float64], weight: float
     places = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
     known = np.isfinite(places).all(axis=1)
     if not known.any() or not np.ptp(places[known], axis=0).any():
-        raise ParcelCropError(
-            "The parcels have no positions to weigh: give --parcels a layer with geometry and a "
-            "CRS, or set --position-weight to 0."
-        )
+        raise ParcelCropError("clusters_need_positions")
     places = np.where(known[:, None], places - places[known].mean(axis=0), 0)
     parts = ((points, 1 - weight), (places, weight))
     return np.hstack(

@@ -34,16 +34,21 @@ class Profiles:
         days, coverage = days_of(series), Coverage.of(series)
         if (features := len(days) * len(series.values)) > MOST_FEATURES:
             raise ParcelCropError(
-                f"{len(series.values)} variables on {len(days)} dates make {features:,} values a "
-                f"parcel, and the limit is {MOST_FEATURES:,}: choose fewer --variables."
+                "too_many_features",
+                variables=len(series.values),
+                dates=len(days),
+                count=features,
+                limit=MOST_FEATURES,
             )
         used = coverage.comparable
         for values in series.values.values():
             used &= holders(series, values)
         if used.sum() < 3:
             raise ParcelCropError(
-                f"Only {used.sum()} of the {len(series):,} parcels have enough observations of "
-                f"{listing(series.values)}: give at least 3, or choose other --variables."
+                "too_few_observed",
+                used=used.sum(),
+                total=len(series),
+                variables=listing(series.values),
             )
         feedback.info(f"Using {listing(series.values, 20)} on {len(days)} dates.")
         if not used.all():
@@ -68,9 +73,7 @@ class Profiles:
         if not by_date:
             variance = variance.mean(axis=1, keepdims=True)
         if not variance.any():
-            raise ParcelCropError(
-                f"All parcels have the same {listing(self.variables)}: choose other --variables."
-            )
+            raise ParcelCropError("no_variation", variables=listing(self.variables))
         apart /= np.sqrt(np.where(variance > 0, variance, 1))
         return apart.reshape(len(apart), -1)
 

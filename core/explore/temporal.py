@@ -120,10 +120,7 @@ def _in_window(series: Series, settings: TemporalSettings) -> Mask:
     start, end = np.datetime64(settings.start or first), np.datetime64(settings.end or last)
     inside = (series.date >= start) & (series.date <= end)
     if not inside.any():
-        raise ParcelCropError(
-            f"The series has no date from {start} to {end}: choose --start and --end, in that "
-            f"order, around some of its dates from {first} to {last}."
-        )
+        raise ParcelCropError("no_date_in_period", start=start, end=end, first=first, last=last)
     return inside
 
 

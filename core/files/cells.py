@@ -72,10 +72,7 @@ def typed(column: Column) -> Column:
 def ids(column: Column, name: str) -> Column:
     """A text column of ids. Only whole numbers become numbers, also where pandas wrote "7.0"."""
     if len(rounded := column.filter(pc.match_substring_regex(column, _ROUNDED_ID))):
-        raise ParcelCropError(
-            f"A spreadsheet has rounded the ids in the column {name} to numbers such as "
-            f"'{rounded[0]}': go back to the original file, and open that column as text."
-        )
+        raise ParcelCropError("rounded_ids", column=name, example=rounded[0])
     if _all_match(column, r"^(0|[1-9]\d*)\.0$"):
         column = pc.utf8_slice_codeunits(column, 0, -2)
     return whole_numbers(column)
@@ -89,10 +86,7 @@ def numbers(column: Column, name: str) -> Column:
         return column.cast(pa.float64(), safe=False)
     marked = column.filter(pc.match_substring_regex(column, "[.,]"))
     if _all_match(marked[:5000], r"^-?[1-9]\d?[.,]\d{3}$") and len(marked):
-        raise ParcelCropError(
-            f"'{marked[0]}' in the column {name} may hold a decimal mark or a thousands "
-            "separator: save the table without thousands separators."
-        )
+        raise ParcelCropError("ambiguous_number", example=marked[0], column=name)
     try:
         return column.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -100,9 +94,7 @@ def numbers(column: Column, name: str) -> Column:
         text = pc.replace_substring(pc.replace_substring(text, ",", "."), "\u2212", "-")
         text = pc.if_else(pc.match_substring_regex(text, _NO_NUMBER), None, text)
     if len(wrong := column.filter(pc.invert(pc.match_substring_regex(text, _NUMBER)))):
-        raise ParcelCropError(
-            f"'{wrong[0]}' in the column {name} is not a number: correct it, or empty the cell."
-        )
+        raise ParcelCropError("not_a_number", example=wrong[0], column=name)
     return text.cast(pa.float64())
 
 
@@ -123,10 +115,7 @@ def _day_first(texts: list[str], name: str) -> bool:
     month_first = any(int(match[3]) > 12 for match in found)
     unclear = [match[0] for match in found if int(match[1]) != int(match[3])]
     if unclear and day_first == month_first:
-        raise ParcelCropError(
-            f"The dates in the column {name} ({listing(unclear, 3)}) do not show whether the day "
-            "or the month comes first: write them as year-month-day, such as 2024-03-31."
-        )
+        raise ParcelCropError("ambiguous_dates", column=name, examples=listing(unclear, 3))
     return day_first
 
 
@@ -147,10 +136,7 @@ def _date(text: str, day_first: bool, name: str) -> np.datetime64:
         if not 1970 < moment.year <= 2100:
             raise ValueError(text)
     except (ValueError, OverflowError):
-        raise ParcelCropError(
-            f"'{text}' in the column {name} is not a date: write it as year-month-day, such as "
-            "2024-03-31."
-        ) from None
+        raise ParcelCropError("not_a_date", example=text, column=name) from None
     return np.datetime64(moment.date())
 
 

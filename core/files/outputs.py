@@ -151,10 +151,7 @@ def series_place(crop_map: Layer) -> Layer:
                 return place
         elif (place == linked and SERIES_KEY not in recorded) or MAP_KEY in records.metadata(place):
             return place
-    raise ParcelCropError(
-        f"The map's series would replace {spare}, which is yours: choose another --output, or "
-        "give --series."
-    )
+    raise ParcelCropError("series_place_taken", spare=spare)
 
 
 def address(output: Layer, spatial: bool = False) -> str:
@@ -221,10 +218,7 @@ def _staged(output: Layer) -> Iterator[Path]:
             for index in (".qix", ".sbn", ".sbx"):
                 path.with_suffix(index).unlink(missing_ok=True)
     except (RuntimeError, OSError, sqlite3.Error, pa.ArrowException) as error:
-        raise ParcelCropError(
-            f"{output} could not be written ({error}). Check that the disk has room and that no "
-            "other program is editing the file."
-        ) from error
+        raise ParcelCropError("write_failed", output=output, error=error) from error
 
 
 def _state(path: Path) -> tuple[int, int] | None:
@@ -237,5 +231,5 @@ def _claim(path: Path, draft: Path) -> None:
     """Take a new output's name. Of two runs that try at the same moment, one fails."""
     table = path.with_suffix(".dbf")
     if draft.with_suffix(".dbf").exists() and table.exists():
-        raise ParcelCropError(f"{path} would replace your file {table.name}: choose another name.")
+        raise ParcelCropError("sidecar_taken", path=path, other=table.name)
     path.touch(exist_ok=False)

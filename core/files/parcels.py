@@ -72,10 +72,7 @@ class Parcels:
         self._require_geometry()
         crs = CRS(self.features.crs) if self.features.crs else None
         if crs is None or crs.is_engineering or crs.name.lower().startswith("undefined"):
-            raise ParcelCropError(
-                f"{self.source} has no coordinate reference system (CRS): give it one with QGIS's "
-                "'Assign projection', or restore the Shapefile's .prj file."
-            )
+            raise ParcelCropError("no_crs", layer=self.source)
         return crs
 
     @cached_property
@@ -85,8 +82,10 @@ class Parcels:
         shapes[shapely.is_empty(shapes) | ~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
         if (vertices := shapely.get_num_coordinates(shapes)).max(initial=0) > MOST_VERTICES:
             raise ParcelCropError(
-                f"Parcel {self.ids[vertices.argmax()]} has {vertices.max():,} vertices and the "
-                f"limit is {MOST_VERTICES:,}: simplify it."
+                "too_many_vertices",
+                id=self.ids[vertices.argmax()],
+                count=vertices.max(),
+                limit=MOST_VERTICES,
             )
         raised = shapely.has_z(shapes) | shapely.has_m(shapes)
         shapes[raised] = shapely.force_2d(shapes[raised])
@@ -132,9 +131,7 @@ class Parcels:
 
     def _require_geometry(self) -> pa.ChunkedArray:
         if self.features.wkb is None:
-            raise ParcelCropError(
-                f"{self.source} is a table without geometry: choose a layer of parcel outlines."
-            )
+            raise ParcelCropError("no_geometry", layer=self.source)
         return self.features.wkb
 
 
@@ -200,8 +197,7 @@ def transformer(source: Any, target: Any) -> Transformer:
         return Transformer.from_crs(source, target, always_xy=True)
     except ProjError:
         raise ParcelCropError(
-            f"Coordinates cannot be converted from {CRS(source).name} to {CRS(target).name}: "
-            "assign the right CRS to the layer."
+            "crs_conversion", source=CRS(source).name, target=CRS(target).name
         ) from None
 
 
@@ -224,14 +220,11 @@ def read_parcels(
     """
     features = read_features(layer, within=within, most=MOST_PARCELS)
     if features.places is not None and not len(features.places):
-        raise ParcelCropError(
-            f"No parcel of {layer} lies within the imagery: choose imagery of that place, or "
-            "check the layer's CRS."
-        )
+        raise ParcelCropError("no_parcel_in_imagery", layer=layer)
     table = features.fields
     count = len(features)
     if not count:
-        raise ParcelCropError(f"{layer} holds 0 parcels: choose another layer or selection.")
+        raise ParcelCropError("no_parcels", layer=layer)
     check_count(layer, count, MOST_PARCELS)
     name = (
         required_column(table, id_field, layer)
@@ -259,14 +252,8 @@ def read_parcels(
 
 
 def _check_ids(ids: "pd.Index", name: str, layer: Layer) -> None:
-    remedy = "give every parcel its own id, or choose another --id-field"
     keys = cells.id_keys(ids)
     if len(empty := np.flatnonzero(ids.isna() | (keys == ""))):
-        raise ParcelCropError(
-            f"The id field {name} of {layer} is empty (NULL) in the rows {listing(empty + 1)}: "
-            f"{remedy}."
-        )
+        raise ParcelCropError("empty_ids", field=name, layer=layer, rows=listing(empty + 1))
     if len(repeated := keys[keys.duplicated()].unique()):
-        raise ParcelCropError(
-            f"The id field {name} of {layer} repeats the ids {listing(repeated)}: {remedy}."
-        )
+        raise ParcelCropError("repeated_ids", field=name, layer=layer, ids=listing(repeated))

@@ -46,13 +46,19 @@ def check_columns(output: Layer | None, names: Sequence[str]) -> None:
     if most and len(names) > most:
         fits = ".gpkg, .parquet" if len(names) <= _MOST_COLUMNS[".gpkg"] else ".parquet"
         raise ParcelCropError(
-            f"The result has {len(names):,} columns and a {output.suffix} file holds {most:,}: "
-            f"write {fits} or .csv instead of {output.path.name}, or ask for fewer columns."
+            "too_many_result_columns",
+            count=len(names),
+            suffix=output.suffix,
+            limit=most,
+            fits=fits,
+            file=output.path.name,
         )
     if output.suffix == ".shp":
         short = [stored_name(name, output) for name in names]
         if alike := [name for name, cut in zip(names, short, strict=True) if short.count(cut) > 1]:
             raise ParcelCropError(
-                f"A Shapefile cuts field names to {_SHAPEFILE_NAME} letters, which would confuse "
-                f"{listing(alike, 4)}: write .gpkg instead of {output.path.name}."
+                "shapefile_names",
+                limit=_SHAPEFILE_NAME,
+                fields=listing(alike, 4),
+                file=output.path.name,
             )

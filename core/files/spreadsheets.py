@@ -39,10 +39,7 @@ def read(
     try:
         return pa.concat_tables(_clean(batch, numeric) for batch in batches)
     except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
-        raise ParcelCropError(
-            f"{layer.path} cannot be read as a table ({str(error)[:200]}). Give every row the "
-            "header's columns, and save it as CSV UTF-8."
-        ) from None
+        raise ParcelCropError("table_unreadable", path=layer.path, error=str(error)[:200]) from None
 
 
 def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
@@ -78,7 +75,7 @@ def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
     """
     filled = [{n for n, cell in enumerate(row) if cell.strip()} for row in rows]
     if not any(filled):
-        raise ParcelCropError(f"{path} is empty: choose a table with a header and rows.")
+        raise ParcelCropError("table_empty", path=path)
     uses = Counter(n for columns in filled for n in columns)
     most = max(uses.values())
     usual = {n for n, count in uses.items() if 2 * count >= most}
@@ -92,12 +89,9 @@ def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
     position = next(spanning, next(n for n, columns in enumerate(filled) if columns))
     names = [cell.strip() for cell in rows[position]]
     if len(names) > MOST_COLUMNS:
-        raise ParcelCropError(
-            f"{path} has {len(names):,} columns and the limit is {MOST_COLUMNS:,}: remove those "
-            "that are not needed."
-        )
+        raise ParcelCropError("too_many_columns", path=path, count=len(names), limit=MOST_COLUMNS)
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ParcelCropError(f"{path} has two columns named {listing(twice)}: rename one.")
+        raise ParcelCropError("repeated_column", path=path, columns=listing(twice))
     return position, names
 
 
@@ -108,7 +102,7 @@ def _text(path: Path) -> Iterable[pa.Table]:
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
     ).best()
     if text is None:
-        raise ParcelCropError(f"{path} is not a text table: save it as CSV UTF-8.")
+        raise ParcelCropError("not_text", path=path)
 
     csv.field_size_limit(2 * _SAMPLE_BYTES)  # an exported outline is one long cell
 
@@ -161,10 +155,7 @@ def _named(table: pa.Table, names: list[str], path: Path) -> pa.Table:
     """The columns that have a heading. Values beyond the last heading mean a shifted row."""
     for column in table.columns[len(names) :]:
         if len(extra := column.filter(pc.not_equal(pc.utf8_trim_whitespace(column), ""))):
-            raise ParcelCropError(
-                f"In {path} the value '{extra[0]}' lies beyond the header's last column: give "
-                "every row the header's columns, and quote values that hold the separator."
-            )
+            raise ParcelCropError("value_beyond_header", path=path, example=extra[0])
     return pa.table({name: table.column(n) for n, name in enumerate(names) if name})
 
 

@@ -71,9 +71,7 @@ def read_features(
 
 def check_count(layer: Layer, count: int, most: float) -> None:
     if count > most:
-        raise ParcelCropError(
-            f"{layer} holds {count:,} parcels and the limit is {most:,}: choose a part of them."
-        )
+        raise ParcelCropError("too_many_parcels", layer=layer, count=count, limit=most)
 
 
 def locate(layer: Layer, spatial: bool = True) -> Layer:
@@ -91,8 +89,11 @@ def locate(layer: Layer, spatial: bool = True) -> Layer:
         names = [name for name in found if name.lower() == layer.name.lower()]
     if len(names) != 1:
         raise ParcelCropError(
-            f"{layer.path} holds the layers {listing(found) or '(none)'}: name one of them, as in "
-            f"'{layer.path.name}|layername={next(iter(names or found), 'parcels')}'."
+            "which_layer",
+            path=layer.path,
+            layers=listing(found) or "(none)",
+            file=layer.path.name,
+            example=next(iter(names or found), "parcels"),
         )
     return Layer(layer.path, names[0])
 
@@ -107,9 +108,7 @@ def _reading(layer: Layer) -> Iterator[None]:
         raise
     except (RuntimeError, pa.ArrowException, OSError, ValueError) as error:
         raise ParcelCropError(
-            f"{layer} cannot be read as a layer ({str(error).split(';')[0]}): copy or export it "
-            "again, as a GeoPackage, a Shapefile with all of its files or another format that "
-            "QGIS opens."
+            "layer_unreadable", layer=layer, error=str(error).split(";")[0]
         ) from None
 
 
@@ -123,10 +122,7 @@ def _from_frame(layer: Frame, spatial: bool) -> Features:
     try:
         table = pa.Table.from_pandas(frame.drop(columns=shapes), preserve_index=False)
     except (pa.ArrowException, ValueError, OverflowError) as error:
-        raise ParcelCropError(
-            f"A column of {layer} cannot be used ({error}): give each column a name of its own "
-            "and values of one type."
-        ) from None
+        raise ParcelCropError("column_unusable", layer=layer, error=error) from None
     return _with_geometry(table, geometry if spatial else None)
 
 
@@ -229,7 +225,9 @@ def required_column(table: pa.Table, wanted: str, source: Layer) -> str:
     name = cells.find_column(table.column_names, wanted)
     if name is None:
         raise ParcelCropError(
-            f"{source} has no field '{wanted}': its fields are "
-            f"{listing(table.column_names, 30) or '(none)'}."
+            "no_such_field",
+            layer=source,
+            field=wanted,
+            fields=listing(table.column_names, 30) or "(none)",
         )
     return name

@@ -54,12 +54,12 @@ def check_table(output: Layer | None, names: Collection[str] = ()) -> None:
         return
     layer, old_names, has_geometry = earlier
     if has_geometry:
-        raise _loss(output, "outlines")
+        raise ParcelCropError("would_lose_outlines", output=output)
     ours = {ID, *result_fields(old_names), *names} - {CORRECTION}
     if theirs := [name for name in old_names if name not in ours]:
         table = read_features(layer, spatial=False, columns=theirs).fields
         if filled := [name for name in theirs if _filled(table[name]).any()]:
-            raise _loss(output, f"your own fields ({listing(filled)})")
+            raise ParcelCropError("would_lose_fields", output=output, fields=listing(filled))
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class EarlierLayer:
             return None
         layer, names, has_geometry = earlier
         if has_geometry and not parcels.has_geometry:
-            raise _loss(output, "outlines")
+            raise ParcelCropError("would_lose_outlines", output=output)
         ours = result_fields(names) | _zonal_fields(names, results, output)
         id_name = cells.find_column(names, ID) or cells.find_column(names, parcels.id_field or ID)
         theirs = [name for name in names if name not in ours and name != ID]
@@ -103,10 +103,10 @@ class EarlierLayer:
             return
         recorded = self.recorded.get(SEASON_KEY)
         if season and recorded and recorded != season:
-            raise _loss(
-                self.output, f"your corrections for {recorded}, and this run is for {season}"
+            raise ParcelCropError(
+                "would_lose_season", output=self.output, recorded=recorded, season=season
             )
-        self._require_places(corrected, "your corrections")
+        self._require_places(corrected, name)
 
     def carry_over(self, new: pa.Table, parcels: Parcels, results: Sequence[str]) -> pa.Table:
         """The new table with the user's work in it."""
@@ -121,13 +121,13 @@ class EarlierLayer:
                 if twin:
                     new = _replace(new, twin, self._overlay(column, filled, new[twin]))
                 elif filled.any():
-                    raise _loss(self.output, f"your corrections in {name}")
+                    raise ParcelCropError("would_lose_corrections", output=self.output, field=name)
             elif twin and twin not in results:
                 if not untouched:
                     new = self._merge_copy(new, twin, column, certain=bool(sums))
             elif (self.place >= 0).any() or (filled.any() and not untouched):
                 if not untouched:
-                    self._require_places(filled, f"your field {name}")
+                    self._require_places(filled, name)
                 while stored_name(name, self.output) in twins:
                     name = f"in_{name}" if self.output.suffix == ".shp" else f"{name}_in"
                 twins[stored_name(name, self.output)] = name
@@ -148,13 +148,10 @@ class EarlierLayer:
         now = new[name].take(pa.array(self.place, mask=self.place < 0))
         differs = filled & _filled(now) & _differs(old, now)
         if certain:
-            self._require_places(filled, f"your field {name}")
+            self._require_places(filled, name)
         if certain and differs.any():
-            raise _loss(
-                self.output,
-                f"your edits of the field {name}, which differ from the parcel layer "
-                f"({listing(self.old.ids[differs].fillna('no id'), 5)})",
-            )
+            ids = listing(self.old.ids[differs].fillna("no id"), 5)
+            raise ParcelCropError("would_lose_edits", output=self.output, field=name, ids=ids)
         typed_in = filled & ~_filled(now) & (self.place >= 0)
         if differs.any() or not typed_in.any():
             return new
@@ -173,13 +170,13 @@ class EarlierLayer:
         same &= np.isclose(old.hectares, parcels.hectares[self.place], rtol=1e-3)
         if (lost := theirs & ~(same & (self.place >= 0))).any():
             rows = listing(np.flatnonzero(lost) + 1, 5)
-            raise _loss(self.output, f"outlines that the parcel layer lacks (rows {rows})")
+            raise ParcelCropError("would_lose_some_outlines", output=self.output, rows=rows)
 
-    def _require_places(self, filled: Rows, what: str) -> None:
+    def _require_places(self, filled: Rows, name: str) -> None:
         shared = pd.Series(np.where(filled, self.place, -1)).duplicated(keep=False).to_numpy()
         if (lost := filled & ((self.place < 0) | shared)).any():
             ids = listing(self.old.ids[lost].fillna("no id"), 5)
-            raise _loss(self.output, f"{what} for parcels that are not found in this run ({ids})")
+            raise ParcelCropError("would_lose_values", output=self.output, field=name, ids=ids)
 
     def _sources(self, filled: Rows, count: int) -> pa.Array:
         """For each new row, the old row that has a value for it, or null."""
@@ -198,13 +195,6 @@ class EarlierLayer:
         return pc.coalesce(_as_text(moved), _as_text(new))
 
 
-def _loss(output: Layer, what: str) -> ParcelCropError:
-    return ParcelCropError(
-        f"{output} holds {what}. This run would lose them, so it is refused: write the result to "
-        "another file or layer, or remove what you no longer need."
-    )
-
-
 def _existing(output: Layer) -> tuple[Layer, list[str], bool] | None:
     """The layer that `output` would replace, its field names, and whether it has geometry."""
     if not output.path.exists() or not output.path.stat().st_size:
@@ -220,10 +210,7 @@ def _existing(output: Layer) -> tuple[Layer, list[str], bool] | None:
                 return None
         return layer, *describe(layer)
     except ParcelCropError as error:
-        raise ParcelCropError(
-            f"{output} exists and cannot be read, so it is not replaced: choose another name, or "
-            f"delete it. {error}"
-        ) from None
+        raise ParcelCropError("output_unreadable", output=output, error=error) from None
 
 
 def _zonal_fields(names: Sequence[str], results: Sequence[str], output: Layer) -> set[str]:

@@ -31,9 +31,7 @@ def _opened(layer: Layer) -> Iterator[pd.ExcelFile]:
         with warnings.catch_warnings(action="ignore"), pd.ExcelFile(layer.path, "openpyxl") as book:
             yield book
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise ParcelCropError(
-            f"{layer} cannot be read as a workbook ({error}): save the sheet as CSV."
-        ) from None
+        raise ParcelCropError("workbook_unreadable", layer=layer, error=error) from None
 
 
 def sheet_names(layer: Layer) -> list[str]:
@@ -49,8 +47,11 @@ def read_sheet(layer: Layer) -> list[list[str]]:
     used = [name for name, sheet in sheets.items() if len(sheet)] or list(sheets)[:1]
     if len(used) > 1:
         raise ParcelCropError(
-            f"{layer.path} has the sheets {listing(used)}: name one, as in "
-            f"'{layer.path.name}|layername={used[0]}'."
+            "which_sheet",
+            path=layer.path,
+            sheets=listing(used),
+            file=layer.path.name,
+            example=used[0],
         )
     return [row for row in sheets[used[0]].to_numpy().tolist() if any(row)]
 
@@ -66,10 +67,7 @@ def add_other_sheets(draft: Path, earlier: Path, name: str) -> None:
     filled = [c for row in replaced or () for c in row if c.value is not None or c.comment]
     headed = {cell.column for cell in filled if cell.row == 1}
     if fragile or any(c.data_type == "f" or c.comment or c.column not in headed for c in filled):
-        raise ParcelCropError(
-            f"{earlier} holds charts, pictures or pivot tables, or the sheet {name} holds formulas "
-            "or notes outside its table. They would be lost: write the result to another file."
-        )
+        raise ParcelCropError("workbook_extras", path=earlier, sheet=name)
     if replaced and len(book.sheetnames) == 1:
         return
     place = book.index(replaced) if replaced else None

@@ -39,15 +39,11 @@ def write_file(
         table = rows.read_all()
         if len(table) > workbooks.MAX_ROWS:
             raise ParcelCropError(
-                f"The result has {len(table):,} rows and a sheet holds {workbooks.MAX_ROWS:,}: "
-                f"write .gpkg or .parquet instead of {path.name}."
+                "too_many_rows", count=len(table), limit=workbooks.MAX_ROWS, file=path.name
             )
         _write_ogr(table.to_reader(), path, name[: workbooks.MAX_SHEET_NAME], None, None)
     elif suffix in GEOMETRY_ONLY and not features:
-        raise ParcelCropError(
-            f"The result has no geometry, which {path.name} needs: give a parcel layer, or write "
-            ".gpkg or .csv."
-        )
+        raise ParcelCropError("result_needs_geometry", file=path.name)
     else:
         _write_ogr(rows, path, name, features, metadata if suffix == ".gpkg" else None)
         if suffix == ".gpkg" and not features and ID in rows.schema.names:

@@ -32,10 +32,7 @@ class Comparison:
         rng = np.random.default_rng([job.seed, 1])
         hidden = held_out(truth, days, rng, job.gaps, (job.gap_days, job.gap_days))
         if not hidden.any(axis=(1, 2)).all():
-            raise ParcelCropError(
-                f"{truth.shape[1]:,} parcels on {len(days)} dates leave no observation to hide: "
-                "give a series with more dates or parcels, or ask for more --gaps."
-            )
+            raise ParcelCropError("nothing_to_hide", parcels=truth.shape[1], dates=len(days))
         filled, seconds = {}, {}
         for number, method in enumerate(job.methods):
             feedback.info(f"Filling with {method}.")

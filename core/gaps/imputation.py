@@ -22,7 +22,7 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
     a column `<column>_filled`.
     """
     if job.steps_only and not job.step:
-        raise ParcelCropError("--steps-only needs a regular step: give --step, such as 10.")
+        raise ParcelCropError("steps_need_step")
     require_observations(series.observed())
     origins, season = np.unique(np.asarray(series.origin), return_inverse=True)
     wanted = _wanted_days(series, origins, season, job.step)

@@ -45,9 +45,8 @@ def find_scenes(imagery: Imagery, feedback: Feedback) -> list[Scene]:
     """The usable scenes, by date and then preference. Logs how each is read and what is not."""
     found = survey(imagery, feedback)
     if found.unsettled:
-        scene, doubt = found.unsettled[0]
-        others = f" and {len(found.unsettled) - 1} more" if len(found.unsettled) > 1 else ""
-        raise ParcelCropError(f"The scene {scene.name}{others} cannot be read yet: {doubt}.")
+        names = listing((scene.name for scene, _ in found.unsettled), 1)
+        raise ParcelCropError("scenes_unsettled", scenes=names, doubt=found.unsettled[0][1])
     require_scenes(imagery, found)
     log_survey(found, feedback)
     return found.scenes
@@ -59,7 +58,7 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
     Without `calibrate` no pixel is read, and the scenes are good only for their dates and grids.
     """
     if not imagery.is_given:
-        raise ParcelCropError("No imagery was given: give --scenes, --rasters or --scene-list.")
+        raise ParcelCropError("no_imagery_given")
     finder = LayerFinder()
     # GDAL would list a folder for every file that it opens in it, to find side files.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
@@ -97,15 +96,14 @@ def require_scenes(imagery: Imagery, found: Survey) -> None:
         return
     where = imagery.folder or imagery.scene_list or "the rasters given"
     if not found.skipped:
-        raise ParcelCropError(
-            f"No Sentinel-2 scenes were found in {where}: choose the folder that holds the SAFE "
-            "products or band files."
-        )
+        raise ParcelCropError("no_scenes", where=where)
     reasons = [skip.reason for skip in found.skipped]
     example = max(found.skipped[:1000], key=lambda skip: reasons.count(skip.reason))
     raise ParcelCropError(
-        f"No usable Sentinel-2 scenes were found in {where}; {posixpath.basename(example.name)} "
-        f"was skipped because {example.reason}."
+        "no_usable_scenes",
+        where=where,
+        file=posixpath.basename(example.name),
+        reason=example.reason,
     )
 
 

@@ -71,9 +71,7 @@ def read_outlines(layer: Layer) -> Parcels:
 def no_overlap(parcels: Parcels, grids: Iterable[Grid]) -> ParcelCropError:
     """The error for parcels that miss the imagery, with both extents."""
     if shapely.is_missing(parcels.shapes).all():
-        return ParcelCropError(
-            f"No parcel of {parcels.source} has a geometry: choose another layer."
-        )
+        return ParcelCropError("no_parcel_geometry", layer=parcels.source)
 
     def describe(boxes: Iterable[tuple[Any, str]]) -> str:
         known = np.array(
@@ -84,7 +82,4 @@ def no_overlap(parcels: Parcels, grids: Iterable[Grid]) -> ParcelCropError:
 
     ours = describe([(shapely.total_bounds(parcels.shapes), parcels.features.crs or "")])
     theirs = describe((grid.bounds, grid.crs) for grid in set(grids))
-    return ParcelCropError(
-        f"The parcels ({ours}) lie outside the imagery's data ({theirs}): choose imagery of that "
-        "place, or check the parcel layer's CRS."
-    )
+    return ParcelCropError("parcels_outside_imagery", ours=ours, theirs=theirs)

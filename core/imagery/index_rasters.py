@@ -214,11 +214,7 @@ def write_index_rasters(
         _protect_inputs(scenes, mosaics, output)
         mosaics = _write_mosaics(mosaics, masking, feedback)
         if not any(mosaic.samples for mosaic in mosaics):
-            where = "" if parcels is None else " on the parcels"
-            raise ParcelCropError(
-                f"No scene has a clear pixel{where}: check the "
-                "scenes with 'List scenes', or add clearer dates."
-            )
+            raise ParcelCropError("no_clear_pixel")
         output.mkdir(exist_ok=True)
         layers = []
         for variable in variables:
@@ -236,15 +232,16 @@ def _with_needed_bands(
 ) -> list[Scene]:
     for variable in variables:
         lacking = [scene for scene in scenes if not variable.needs(scene.bands)]
-        needs = f"{variable.name} needs {', '.join(variable.bands)}"
+        bands = ", ".join(variable.bands)
         if len(lacking) == len(scenes):
+            held = ", ".join(scenes[0].bands)
             raise ParcelCropError(
-                f"{needs}, and the scenes have only {', '.join(scenes[0].bands)}: add the missing "
-                "bands, or choose another index."
+                "index_needs_bands", variable=variable.name, bands=bands, held=held
             )
         if lacking:
             feedback.warn(
-                f"{needs}, so it is left out for {listing((s.name for s in lacking), 4)}."
+                f"{variable.name} needs {bands}, so it is left out for "
+                f"{listing((s.name for s in lacking), 4)}."
             )
     return [scene for scene in scenes if any(v.needs(scene.bands) for v in variables)]
 
@@ -296,9 +293,7 @@ def _protect_inputs(scenes: list[Scene], mosaics: list[Mosaic], output: Path) ->
     if existing := {path.resolve() for path in targets if path.exists()}:
         inputs = {Path(band.path).resolve() for scene in scenes for band in scene.bands.values()}
         if both := existing & inputs:
-            raise ParcelCropError(
-                f"{min(both)} is an input and would be replaced: choose another --output."
-            )
+            raise ParcelCropError("output_is_input", path=min(both))
 
 
 def _write_mosaics(

@@ -45,9 +45,7 @@ class Inventory:
             visited.add(real)
             folders[:] = sorted(filter(_visible, folders))
             if (count := count + len(files)) > MAX_FILES:
-                raise ParcelCropError(
-                    f"{root} holds over {MAX_FILES:,} files: choose the folder of one season."
-                )
+                raise ParcelCropError("too_many_files", root=root, limit=MAX_FILES)
             place = Path(folder).as_posix()
             self._names[place] = sorted(filter(_visible, files))
             for name in self._names[place]:

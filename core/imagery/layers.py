@@ -177,14 +177,16 @@ def listed_layers(source: options.Layer, finder: LayerFinder) -> list[Layer]:
         try:
             layers += _row_layers(row, source.path.absolute().parent, finder)
         except ParcelCropError as error:
-            raise ParcelCropError(f"Row {number} of {source}: {error}") from None
+            raise ParcelCropError(
+                "scene_list_row", number=number, source=source, error=error
+            ) from None
     seen = set()
     for layer in layers:
         if isinstance(layer.band, Band):
             seen.add((layer.band.path, layer.band.index, layer.name, layer.scene[0]))
     if len(seen) > len({entry[:2] for entry in seen}):
         path = next(a[0] for a, b in pairwise(sorted(seen)) if a[:2] == b[:2])
-        raise ParcelCropError(f"{source} gives one band of {path} two names or dates: keep one.")
+        raise ParcelCropError("scene_list_conflict", source=source, path=path)
     return layers
 
 
@@ -195,7 +197,7 @@ def _read_scene_list(source: options.Layer) -> list[dict[str, Any]]:
     table = read_table(source)
     if not 0 < len(table) <= MAX_LISTED_FILES:
         raise ParcelCropError(
-            f"{source} has {len(table):,} rows: list 1 to {MAX_LISTED_FILES:,} files."
+            "scene_list_size", source=source, count=len(table), limit=MAX_LISTED_FILES
         )
     path, date, band = (table[required_column(table, n, source)] for n in ("path", "date", "band"))
     columns = {
@@ -211,13 +213,11 @@ def _read_scene_list(source: options.Layer) -> list[dict[str, Any]]:
 
 def _row_layers(row: dict[str, Any], folder: Path, finder: LayerFinder) -> list[Layer]:
     if empty := [name for name in ("path", "date", "band") if not row[name]]:
-        raise ParcelCropError(f"the {empty[0]} is empty. Fill it in, or delete the row.")
+        raise ParcelCropError("scene_list_empty_cell", column=empty[0])
     written = str(row["path"]).strip().strip('"').replace("\\", "/")
     path = written if written.startswith("/vsizip/") else (folder / written).as_posix()
     if not (path.startswith("/vsizip/") or Path(path).is_file()):
-        raise ParcelCropError(
-            f"{path} does not exist. Give a full path, or one from the list's folder."
-        )
+        raise ParcelCropError("scene_list_missing_file", path=path)
     labels = [_listed_band(word) for word in re.split(r"[,;|]", str(row["band"]))]
     location, shared, product = finder.locate(path)
     key, product = (row["date"], location.scene_folder, shared), _with_listed_scaling(row, product)
@@ -225,7 +225,7 @@ def _row_layers(row: dict[str, Any], folder: Path, finder: LayerFinder) -> list[
         return [Layer(key, labels[0], Skipped(location.file, DAMAGED), product)]
     chosen = _choose_bands(bands, labels, row.get("band_number"), path)
     if not chosen[0].grid.crs:
-        raise ParcelCropError(f"{path} has no coordinate reference system. Export it with one.")
+        raise ParcelCropError("scene_list_no_crs", path=path)
     if row.get("nodata") is not None:
         chosen = [replace(band, nodata=row["nodata"]) for band in chosen]
     return [Layer(key, label, band, product) for label, band in zip(labels, chosen, strict=True)]
@@ -235,7 +235,7 @@ def _listed_band(word: str) -> str:
     word = word.strip().upper()
     label = names.spectral_band(word) or names.spectral_band(f"B{word}") or word
     if label not in (known := (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)):
-        raise ParcelCropError(f"'{word}' is not a band. Use one of {', '.join(known)}.")
+        raise ParcelCropError("scene_list_unknown_band", word=word, known=", ".join(known))
     return label
 
 
@@ -244,17 +244,16 @@ def _choose_bands(
 ) -> list[Band]:
     if number is not None and len(labels) == 1:
         if number not in range(1, len(bands) + 1):
-            raise ParcelCropError(f"{path} has no band_number {number:g}. Give 1 to {len(bands)}.")
+            raise ParcelCropError(
+                "scene_list_band_number", path=path, number=number, count=len(bands)
+            )
         return [bands[int(number) - 1]]
     if len(labels) == len(bands):
         return bands
     described = {name: band for band in bands for name in names.layers_in(band.description)}
     if all(label in described for label in labels):
         return [described[label] for label in labels]
-    raise ParcelCropError(
-        f"{path} has {len(bands)} bands. Name them all in order, such as 'B02,B03,B04,B08', or "
-        "add a band_number column."
-    )
+    raise ParcelCropError("scene_list_unnamed_bands", path=path, count=len(bands))
 
 
 def _with_listed_scaling(row: dict[str, Any], product: Product) -> Product:
@@ -262,11 +261,11 @@ def _with_listed_scaling(row: dict[str, Any], product: Product) -> Product:
     product = replace(product, layout="scene list")
     if (scale := row.get("scale")) is not None:
         if not 1e-6 <= scale <= 1e6:
-            raise ParcelCropError(f"the scale cannot be {scale:g}. Give one such as 0.0001.")
+            raise ParcelCropError("scene_list_scale", scale=scale)
         product = replace(product, divisor=max(scale, 1 / scale), stated_scale=True)
     if (offset := row.get("offset")) is not None:
         if not abs(offset) <= 1e6:
-            raise ParcelCropError(f"the offset cannot be {offset:g}. Give one such as -1000.")
+            raise ParcelCropError("scene_list_offset", offset=offset)
         offset *= (product.divisor or 10_000) if abs(offset) < 1 else 1
         product = replace(
             product, offset=offset, band_offsets={}, certain=True, reason="the scene list"

@@ -30,11 +30,10 @@ _HUGE = 1e30  # a no-data value this large is an end of the data type's range
 class UnreadableRasterError(ParcelCropError):
     """A raster that GDAL cannot open or decode."""
 
-    def __init__(self, message: str, cause: Exception | None = None) -> None:
-        if cause:
-            reason = str(cause.__cause__ or cause).strip().splitlines()[0]
-            message = f"{message} cannot be read as a raster ({reason}): fetch or export it again."
-        super().__init__(message)
+
+def _unreadable(path: str, cause: Exception) -> UnreadableRasterError:
+    reason = str(cause.__cause__ or cause).strip().splitlines()[0]
+    return UnreadableRasterError("raster_unreadable", path=path, reason=reason)
 
 
 @dataclass(frozen=True)
@@ -135,13 +134,11 @@ class Band:
 
 def _open(path: str) -> Any:
     if _REMOTE.search(path):
-        raise UnreadableRasterError(
-            f"{path} is on the internet, and only files are read: download it first."
-        )
+        raise UnreadableRasterError("raster_on_internet", path=path)
     try:
         return rasterio.open(path)
     except RasterioError as error:
-        raise UnreadableRasterError(path, error) from None
+        raise _unreadable(path, error) from None
 
 
 def open_bands(path: str) -> list[Band]:
@@ -211,7 +208,7 @@ class Reader:
         try:
             return np.asarray(getattr(self._files[band.path], method)(band.index, **where))
         except RasterioError as error:
-            raise UnreadableRasterError(band.path, error) from None
+            raise _unreadable(band.path, error) from None
 
 
 class OverviewReader(Reader):

@@ -234,9 +234,7 @@ def _refuse_to_overwrite(scenes: Path, parcels: Path) -> None:
     if parcels.exists() and not _is_sample(parcels):
         foreign.append(parcels)
     if foreign:
-        raise ParcelCropError(
-            f"{foreign[0]} is not part of a sample: give --output an empty folder."
-        )
+        raise ParcelCropError("not_a_sample", path=foreign[0])
 
 
 def _is_sample(parcels: Path) -> bool:

@@ -106,68 +106,59 @@ def parse_variables(names: Iterable[str], formulas: str | None = None) -> list[V
     for name in filter(None, (name.partition("=")[0].strip() for name in names)):
         found = own.get(name.upper()) or variable(name)
         if found is None:
-            raise ParcelCropError(_unknown(name))
+            raise _unknown(name)
         chosen.append(found)
     result = list({each.name: each for each in [*chosen, *own.values()]}.values())
     if not result:
-        raise ParcelCropError("No variable was chosen. Name at least one, such as NDVI.")
+        raise ParcelCropError("no_variable_chosen")
     return result
 
 
-def _unknown(name: str) -> str:
+def _unknown(name: str) -> ParcelCropError:
     if name.upper() == "NDWI":
         choices = [f"{key}, {INDICES[key][0]}" for key in ("NDWI_GREEN", "NDWI_SWIR")]
-        return f"NDWI names two different indices. Choose {', or '.join(choices)}."
+        return ParcelCropError("ambiguous_ndwi", choices=", or ".join(choices))
     known = ", ".join([*SENTINEL_2.bands, *INDICES])
-    return (
-        f"'{name}' is neither a band nor an index. Choose from {known}, "
-        "or write a formula such as RATIO = B08 / B04."
-    )
+    return ParcelCropError("unknown_variable", name=name, known=known)
 
 
 def _define(text: str, own: Mapping[str, Variable]) -> Variable:
     if len(text) > MAX_FORMULA:
         raise ParcelCropError(
-            f"The formula '{text[:30]}...' has {len(text)} characters. The limit is {MAX_FORMULA}."
+            "formula_too_long", start=text[:30], count=len(text), limit=MAX_FORMULA
         )
     name, _, formula = (part.strip() for part in text.partition("=" if "=" in text else "\0"))
     if "=" not in text:
         name, formula = "CUSTOM", text
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
-        raise ParcelCropError(
-            f"'{name}' cannot name a formula. Use up to 40 letters, digits and underscores, "
-            "as in RATIO = B08 / B04."
-        )
+        raise ParcelCropError("formula_name", name=name)
     name = name.upper()
     if name in own or variable(name):
-        raise ParcelCropError(f"The name {name} is taken. Give the formula '{formula}' another.")
+        raise ParcelCropError("formula_name_taken", name=name, formula=formula)
     tree = _parse(formula, own)
     if not _bands(tree):
-        raise ParcelCropError(f"The formula '{formula}' uses no band. Use one, such as B08.")
+        raise ParcelCropError("formula_without_band", formula=formula)
     if _size(tree) > MAX_FORMULA:
-        raise ParcelCropError(f"The formula {name} takes over {MAX_FORMULA} steps. Simplify it.")
+        raise ParcelCropError("formula_too_many_steps", name=name, limit=MAX_FORMULA)
     return Variable(name, _bands(tree), formula, None, tree)
 
 
 def _parse(formula: str, own: Mapping[str, Variable]) -> Any:
     """Turn text into a tree of the steps above. Nothing is compiled or run as Python."""
     refusal = ParcelCropError(
-        f"The formula '{formula}' cannot be read. Use bands, indices, numbers with a decimal "
-        f"point, brackets, + - * / ^ and the functions {', '.join(_FUNCTIONS)}."
+        "formula_unreadable", formula=formula, functions=", ".join(_FUNCTIONS)
     )
 
     def convert(node: ast.expr, depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise ParcelCropError(
-                f"The formula '{formula}' is over {MAX_DEPTH} steps deep. Simplify it."
-            )
+            raise ParcelCropError("formula_too_deep", formula=formula, limit=MAX_DEPTH)
         match node:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
                 return float(number)
             case ast.Name(id=name):
                 if found := own.get(name.upper()) or variable(name):
                     return found
-                raise ParcelCropError(f"In the formula '{formula}', {_unknown(name)}")
+                raise ParcelCropError("formula_error", formula=formula, error=_unknown(name))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return (
                     "*",

@@ -34,6 +34,4 @@ class ExploringOptions(SeriesOptions, OptionalParcelOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.label_field and not self.parcels:
-            raise ParcelCropError(
-                f"The field {self.label_field} is read from the parcels: give --parcels too."
-            )
+            raise ParcelCropError("field_needs_parcels", field=self.label_field)

@@ -136,7 +136,11 @@ class Option:
         except (TypeError, ValueError, OverflowError):
             shown = f"'{value}'" if len(str(value)) < 200 else f"a {type(value).__name__}"
             raise ParcelCropError(
-                f"{self.label} ({self.flag}) cannot be {shown}: give {self._expected()}."
+                "invalid_option",
+                label=self.label,
+                flag=self.flag,
+                value=shown,
+                expected=self._expected(),
             ) from None
 
     def _convert(self, value: Any) -> Any:

@@ -32,28 +32,29 @@ def check_paths(job: Job) -> None:
 def _check_input(option: Option, path: Path) -> None:
     if not path.exists():
         noun = "folder" if option.kind is Kind.FOLDER else "file"
-        raise ParcelCropError(f"The {noun} {path} does not exist: check the path in {option.flag}.")
+        raise ParcelCropError("input_missing", noun=noun, path=path, flag=option.flag)
     if option.kind is Kind.FILE and path.is_dir():
-        raise ParcelCropError(f"{path} is a folder: give {option.flag} a file.")
+        raise ParcelCropError("input_is_folder", path=path, flag=option.flag)
 
 
 def _check_output(option: Option, output: Layer) -> None:
     path = output.path
     if path.exists() and path.is_dir() != (option.kind is Kind.FOLDER_OUTPUT):
         found, wanted = ("folder", "file") if path.is_dir() else ("file", "folder")
-        raise ParcelCropError(f"{path} is a {found}: give {option.flag} the name of a {wanted}.")
+        raise ParcelCropError(
+            "output_kind", path=path, found=found, flag=option.flag, wanted=wanted
+        )
     suffixes = {
         Kind.LAYER_OUTPUT: list(DRIVERS),
         Kind.TABLE_OUTPUT: [suffix for suffix in DRIVERS if suffix not in GEOMETRY_ONLY],
     }.get(option.kind, [f".{extension}" for extension in option.extensions])
     if suffixes and output.suffix not in suffixes:
         raise ParcelCropError(
-            f"{option.flag} cannot be written as {path.name}: end its name in "
-            f"{' or '.join(suffixes)}."
+            "output_suffix", flag=option.flag, file=path.name, suffixes=" or ".join(suffixes)
         )
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise ParcelCropError(f"Nothing can be written in {folder}: choose another {option.flag}.")
+        raise ParcelCropError("output_not_writable", folder=folder, flag=option.flag)
     if output.suffix == ".gpkg":
         records.layers(path)
 
@@ -71,8 +72,7 @@ def _check_distinct(option: Option, output: Layer, used: list[tuple[Option, Laye
             if output.title.lower() not in map(str.lower, taken):
                 continue
         raise ParcelCropError(
-            f"{option.flag} would replace {layer}, which is given as {other.flag}: "
-            "choose another file or layer name."
+            "output_replaces_input", flag=option.flag, layer=layer, other_flag=other.flag
         )
 
 

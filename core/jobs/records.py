@@ -25,9 +25,7 @@ def layers(path: Path) -> dict[str, bool]:
                 "WHERE data_type IN ('features', 'attributes') ORDER BY rowid"
             ).fetchall()
     except sqlite3.Error as error:
-        raise ParcelCropError(
-            f"{path} cannot be opened as a GeoPackage ({error}): choose another file."
-        ) from None
+        raise ParcelCropError("geopackage_unreadable", path=path, error=error) from None
     return {name: bool(spatial) for name, spatial in rows if name != STYLES}
 
 
@@ -59,9 +57,7 @@ def metadata(layer: Layer, patience: float = 10) -> dict[str, str]:
                 [layer.title],
             ).fetchall()
     except sqlite3.Error as error:
-        raise ParcelCropError(
-            f"{layer.path} cannot be read now ({error}). Try again when no run is writing it."
-        ) from None
+        raise ParcelCropError("geopackage_busy", path=layer.path, error=error) from None
     items = re.findall(r'<MDI key="([^"]*)">([^<]*)<', "".join(text for (text,) in records))
     return {key: html.unescape(value) for key, value in items}
 

@@ -149,9 +149,9 @@ def source_columns(series: Series, inputs: Inputs) -> dict[str, str]:
         missing = [name for name in missing if name.startswith("NDVI")]
     if missing:
         raise ParcelCropError(
-            f"The model needs {', '.join(missing)}, but the series holds only "
-            f"{listing(series.variables, 20)}. Extract the series again with what is missing, "
-            "or train a model on these variables."
+            "model_needs_variables",
+            missing=", ".join(missing),
+            variables=listing(series.variables, 20),
         )
     return sources
 
@@ -163,8 +163,7 @@ def check_preparation(series: Series, inputs: Inputs, feedback: Feedback) -> Non
         trained = inputs.definitions.get(own.name)
         if own.name in used and trained and trained.tree != own.tree:
             raise ParcelCropError(
-                f"The model was trained on {own.name} = {trained.formula}, and the series has "
-                f"{own.name} = {own.formula}: extract it again with the model's formula."
+                "formula_differs", name=own.name, trained=trained.formula, given=own.formula
             )
     statistic = statistic_of(list(used.values()))
     if inputs.statistic and statistic and statistic != inputs.statistic:

@@ -68,9 +68,6 @@ def embed(series: Series, model: Model, feedback: Feedback) -> pd.DataFrame:
     check_preparation(series, model.inputs, feedback)
     embedding = score(series, model, feedback, embedding=True).embedding
     if embedding is None:
-        raise ParcelCropError(
-            "The model is not a network, so it has no embedding: leave the model out, or train "
-            "one with the method transfer, lstm or tempcnn."
-        )
+        raise ParcelCropError("no_embedding")
     names = [f"embedding_{number}" for number in np.arange(embedding.shape[1])]
     return pd.DataFrame(embedding, series.ids.rename(ID), names)

@@ -97,28 +97,19 @@ def load_model(path: str | os.PathLike[str] | Model | None = None) -> Model:
         return path
     path = Path(path or PRETRAINED)
     if not path.is_file():
-        raise ParcelCropError(f"The model {path} does not exist. Choose a .onnx file from Train.")
+        raise ParcelCropError("model_missing", path=path)
     graph = path.read_bytes()
-    damaged = ParcelCropError(
-        f"The model {path} cannot be read: it is damaged, incomplete or not a model. "
-        "Copy the file again, or train the model again."
-    )
+    damaged = ParcelCropError("model_damaged", path=path)
     try:
         session = Session(graph)
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise damaged from error
     if _KEY not in session.metadata:
-        raise ParcelCropError(
-            f"The model {path} was not made by ParcelCrop, or was cut short: it does not say "
-            "which variables and classes it has. Choose a .onnx file from Train."
-        )
+        raise ParcelCropError("model_foreign", path=path)
     try:
         contract = json.loads(session.metadata[_KEY])
         if (version := contract.pop("format")) > FORMAT:
-            raise ParcelCropError(
-                f"The model {path} has format {version}, and this ParcelCrop reads up to format "
-                f"{FORMAT}. Update ParcelCrop, or train the model again with this version."
-            )
+            raise ParcelCropError("model_too_new", path=path, version=version, limit=FORMAT)
         if version == 1:
             contract["inputs"]["screening"] = _FORMAT_1_SCREENING
         model = _from_contract(graph, contract)

@@ -75,4 +75,4 @@ def _listing(client: Client, address: str, key: str, **query: str) -> Iterator[A
         if not page.get("nextPageToken"):
             return
         query["pageToken"] = str(page["nextPageToken"])
-    raise ParcelCropError(f"The listing of {public(address)} does not end: choose another source.")
+    raise ParcelCropError("endless_listing", address=public(address))

@@ -90,10 +90,7 @@ class Client:
         except (ValueError, RecursionError):
             reply = None
         if not isinstance(reply, dict):
-            raise ParcelCropError(
-                f"{public(url)} did not answer as a catalogue does: check the address, and whether "
-                "your network wants you to log in."
-            )
+            raise ParcelCropError("not_a_catalogue", url=public(url))
         return reply
 
     def request(
@@ -101,9 +98,7 @@ class Client:
     ) -> tuple[requests.Response, bytes]:
         """A successful reply and its whole body, after as many tries as `WAITS` allows."""
         if not self.reaches(url):
-            raise MissingError(
-                f"{public(url)} is not an address that is followed from this source."
-            )
+            raise MissingError("foreign_address", url=public(url))
         for wait in (*WAITS, None):
             try:
                 reply, body = self._once(url, method, auth=auth, **details)
@@ -116,20 +111,15 @@ class Client:
                 if reply.status_code in (401, 403):
                     if wait is None or not (auth and auth.renew(reply.request)):
                         raise RefusedError(
-                            f"{public(url)} refused access: {(auth or Access).remedy}."
+                            "access_refused", url=public(url), remedy=(auth or Access).remedy
                         )
                 elif reply.status_code not in _BUSY:
-                    raise MissingError(
-                        f"{public(url)} answered {reply.status_code}: check the source."
-                    )
+                    raise MissingError("bad_status", url=public(url), status=reply.status_code)
                 if wait is not None and (asked := reply.headers.get("Retry-After", "")).isdecimal():
                     wait = min(max(wait, float(asked)), LONGEST_WAIT)
             if wait is not None and self.stop.wait(wait):
                 raise CancelledError
-        raise TransferError(
-            f"{public(url)} could not be read in {len(WAITS) + 1} tries ({cause}): check the "
-            "connection and the proxy settings, then run again."
-        )
+        raise TransferError("transfer_failed", url=public(url), tries=len(WAITS) + 1, cause=cause)
 
     def _once(self, url: str, method: str, **details: Any) -> tuple[requests.Response, bytes]:
         if not hasattr(self._local, "session"):
@@ -148,8 +138,7 @@ class Client:
                     raise CancelledError
                 if len(body) > MAX_BYTES:
                     raise ParcelCropError(
-                        f"{public(url)} sent over {MAX_BYTES >> 20} MB at once, so it cannot "
-                        "serve parts of files: choose another source."
+                        "no_range_requests", url=public(url), limit=MAX_BYTES >> 20
                     )
         return reply, bytes(body)
 
@@ -177,7 +166,7 @@ def open_remote(client: Client, url: str, access: Access | None) -> Iterator[Rem
         with remote.checked():
             file = stack.enter_context(rasterio.open(remote.name, driver=driver, opener=remote))
         if not file.crs or max(file.shape) > MAX_PIXELS or "complex" in file.dtypes[0]:
-            raise MissingError(f"{public(url)} is not a Sentinel-2 band.")
+            raise MissingError("not_a_band", url=public(url))
         yield RemoteBand(file, remote)
 
 
@@ -199,7 +188,7 @@ class _Remote(FileContainer):
             yield
         except RasterioError:
             self.failure = self.failure or MissingError(
-                f"{public(self._url)} is not a readable raster."
+                "remote_raster_unreadable", url=public(self._url)
             )
         if self.failure:
             raise self.failure
@@ -225,7 +214,7 @@ class _Remote(FileContainer):
         )
         first, self.length = (int(span[1]), int(span[2])) if span else (0, len(data))
         if not first <= start < min(end, self.length) <= first + len(data):
-            raise TransferError(f"{public(self._url)} sent less than was asked: run again.")
+            raise TransferError("short_reply", url=public(self._url))
         # Headers and JPEG 2000's tile markers are small and read again; blocks are read once.
         self._spans = [s for s in self._spans[-500:] if len(s[1]) <= HEADER] + [(first, data)]
 

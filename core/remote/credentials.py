@@ -49,10 +49,7 @@ class S3Keys(Access):
         self.endpoint = os.environ.get("CDSE_S3_ENDPOINT", default).rstrip("/")
         self._keys = os.environ.get(ACCESS_KEY, "").strip(), os.environ.get(SECRET_KEY, "").strip()
         if not all(key and key.isascii() and key.isprintable() for key in self._keys):
-            raise ParcelCropError(
-                "Copernicus Data Space needs the S3 keys of an account: choose them in the QGIS "
-                f"dialog or set {ACCESS_KEY} and {SECRET_KEY}, or use earth-search."
-            )
+            raise ParcelCropError("keys_missing", access_key=ACCESS_KEY, secret_key=SECRET_KEY)
 
     def __call__(self, request: PreparedRequest) -> PreparedRequest:
         if (url := str(request.url)).startswith(self.endpoint + "/"):

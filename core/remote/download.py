@@ -46,19 +46,14 @@ def download_scenes(
     """Fetch the clear scenes that `output` lacks, and return their estimated size in megabytes."""
     start, end = period
     if not 0 <= (end - start).days <= 366 * MAX_YEARS:
-        raise ParcelCropError(
-            f"{start} to {end} is not a usable period: give an --end after --start, and "
-            f"at most {MAX_YEARS} years after it."
-        )
+        raise ParcelCropError("bad_period", start=start, end=end, limit=MAX_YEARS)
     bands = sorted({band for variable in parse_variables(variables) for band in variable.bands})
     area = Area(parcels)
     scenes = [s for s in source.search(period, _corners(area, parcels)) if len(area.under(s))]
     feedback.progress(0.05)
     if not scenes:
         raise ParcelCropError(
-            f"{public(source.address)} has no Sentinel-2 Level-2A scene of the parcels from "
-            f"{start} to {end}: check the dates and the parcels' CRS, or try another "
-            "source."
+            "no_remote_scenes", address=public(source.address), start=start, end=end
         )
     download = _Download(
         source, area, SubsetFetcher(source, area, bands, mask_classes, output), feedback
@@ -81,15 +76,11 @@ def download_scenes(
     if not fetched and len(pending) == len(subsets):
         with suppress(OSError):
             output.rmdir()
-        cause = (
-            "could not be read"
-            if download.unreadable
-            else "show the parcels under cloud or not at all"
-        )
-        raise ParcelCropError(
-            f"The {len(scenes)} scenes from {start} to {end} {cause}: choose a longer "
-            "period or another source."
-        )
+        if download.unreadable:
+            raise ParcelCropError(
+                "remote_scenes_unreadable", count=len(scenes), start=start, end=end
+            )
+        raise ParcelCropError("remote_scenes_cloudy", count=len(scenes), start=start, end=end)
     feedback.info(f"Received {source.client.received / 1e6:,.1f} MB.")
     return round(size, 1)
 
@@ -100,14 +91,9 @@ def _corners(area: Area, parcels: Parcels) -> np.ndarray:
     boxes = boxes[np.isfinite(boxes).all(axis=1)]
     corners = np.concatenate([boxes[:, [x, y]] for x in (0, 2) for y in (1, 3)])
     if not len(corners) or (np.abs(corners) > (180, 90)).any():
-        raise ParcelCropError(
-            f"No parcel of {parcels.source} has a place on Earth: check the layer and its CRS."
-        )
+        raise ParcelCropError("parcels_nowhere", layer=parcels.source)
     if (span := np.ptp(corners, axis=0).max()) > MAX_DEGREES:
-        raise ParcelCropError(
-            f"The parcels of {parcels.source} span {span:.0f} degrees and the limit is "
-            f"{MAX_DEGREES}: download one region at a time."
-        )
+        raise ParcelCropError("area_too_wide", layer=parcels.source, span=span, limit=MAX_DEGREES)
     return corners
 
 
@@ -148,10 +134,7 @@ class _Download:
 
     def raise_failures(self) -> None:
         if self.failures:
-            raise ParcelCropError(
-                f"The download is incomplete. {self.failures[0]} Finished scenes are kept, and "
-                "the next run carries on from them."
-            )
+            raise ParcelCropError("download_incomplete", failure=self.failures[0])
 
     def _preference(self, scene: RemoteScene) -> tuple[object, ...]:
         whole = self.fetcher.is_complete(self.fetcher.name(scene))

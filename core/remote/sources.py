@@ -49,9 +49,7 @@ class Source:
             ] <= scene.date <= dates[1]:
                 found[item["id"]] = scene
             if len(found) > MAX_SCENES:
-                raise ParcelCropError(
-                    f"There are over {MAX_SCENES:,} scenes: ask for less time or a smaller area."
-                )
+                raise ParcelCropError("too_many_scenes", limit=MAX_SCENES)
         return list(found.values())
 
     def _usable_address(self, href: str) -> str | None:
@@ -69,10 +67,7 @@ def open_source(
     name = next((name for name, url in SOURCES.items() if spelt in (name, url)), "")
     address = (mirror or SOURCES.get(name, given)).strip().rstrip("/")
     if not address.startswith(("http://", "https://")):
-        raise ParcelCropError(
-            f"'{public(address)}' is not a source: give {', '.join(SOURCES)}, or the https:// "
-            "address of a STAC service."
-        )
+        raise ParcelCropError("unknown_source", address=public(address), sources=", ".join(SOURCES))
     client, collections = Client(address), collections or _COLLECTIONS.get(name, ())
     access: Access | None = None
     if name == "copernicus":

@@ -62,7 +62,7 @@ def search(
         asked.add(json.dumps([url, details], sort_keys=True))
         page = client.json(url, method, **details)
         if not isinstance(features := page.get("features"), list):
-            raise ParcelCropError(f"{public(url)} is not a STAC search: check the address.")
+            raise ParcelCropError("not_stac", url=public(url))
         for item in filter(is_item, features):
             own = _resolve(url, next((link["href"] for link in _links(item, "self")), ""))
             for asset in item["assets"].values():
@@ -79,10 +79,7 @@ def search(
             method, details = "POST", {"json": query}
         if json.dumps([url, details], sort_keys=True) in asked:
             return
-    raise ParcelCropError(
-        f"{public(address)} has over {MAX_PAGES:,} pages of results: ask for a shorter time or a "
-        "smaller area."
-    )
+    raise ParcelCropError("too_many_pages", address=public(address), limit=MAX_PAGES)
 
 
 def remote_scene(item: Item, usable_address: Callable[[str], str | None]) -> RemoteScene | None:

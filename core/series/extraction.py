@@ -63,8 +63,10 @@ def extracted(
         if not _on_offer(variable, scenes):
             held = sorted({name for scene in scenes for name in scene.bands})
             raise ParcelCropError(
-                f"No scene has the bands for {variable.name} ({', '.join(variable.bands)}), only "
-                f"{listing(held, 14)}: add those bands, or choose other variables."
+                "no_scene_has_bands",
+                variable=variable.name,
+                bands=", ".join(variable.bands),
+                held=listing(held, 14),
             )
     wanted = [(variable, statistic) for variable in variables for statistic in settings.statistics]
     for_screening = [(v, "median") for v in parse_variables(haze.NEEDS) if settings.screen_haze]
@@ -108,7 +110,7 @@ def _measure(
             cache.store(path, rows)
         feedback.progress(done / len(todo))
     if len(unreadable) == len(results):
-        raise ParcelCropError(f"No scene could be read. {next(iter(unreadable.values()))}")
+        raise ParcelCropError("no_scene_readable", error=next(iter(unreadable.values())))
     return [result for result in results if result[1] not in unreadable]
 
 

@@ -93,8 +93,12 @@ def as_cube(series: Series, columns: Sequence[str], days: Days) -> Curves:
     """[columns, parcels, days] with NaN in the gaps. `days` must hold all those of the series."""
     if (cells := len(columns) * len(series) * len(days)) > MOST_CELLS:
         raise ParcelCropError(
-            f"{len(series):,} parcels, {len(days)} dates and {len(columns)} columns make "
-            f"{cells:,} values, and the limit is {MOST_CELLS:,}: run on part of the parcels."
+            "grid_too_large",
+            parcels=len(series),
+            dates=len(days),
+            columns=len(columns),
+            count=cells,
+            limit=MOST_CELLS,
         )
     cube = np.full((len(columns), len(series), len(days)), np.nan, np.float32)
     cell = cells_of(series, days)

@@ -23,8 +23,10 @@ def join(series: Series, parcels: Parcels) -> Series:
     found = id_keys(series.ids).get_indexer(id_keys(parcels.ids))
     if (found < 0).all():
         raise ParcelCropError(
-            f"No id of {parcels.source} ({listing(parcels.ids[:3])}) is in the series "
-            f"({listing(series.ids[:3])}): give the --id-field that the series was made with."
+            "no_common_ids",
+            layer=parcels.source,
+            layer_ids=listing(parcels.ids[:3]),
+            series_ids=listing(series.ids[:3]),
         )
     _check_positions(series, parcels, found)
     if not np.array_equal(found, np.arange(len(series))):
@@ -53,14 +55,13 @@ def _check_positions(series: Series, parcels: Parcels, found: NDArray[np.intp]) 
     if parcels.id_field is None:
         if not confirmed.any():
             raise ParcelCropError(
-                f"{parcels.source} has no field parcel_id, and the order of its rows need not be "
-                f"that of the series' ids ({listing(series.ids[:3])}): give --id-field the field "
-                f"that holds them. Its fields are {listing(parcels.fields.column_names) or 'none'}."
+                "id_field_needed",
+                layer=parcels.source,
+                series_ids=listing(series.ids[:3]),
+                fields=listing(parcels.fields.column_names) or "none",
             )
         moved |= (found >= 0) & ~confirmed & (np.diff(series.starts)[found] > 0)
     if moved.any():
         raise ParcelCropError(
-            f"The parcels {listing(parcels.ids[moved], 5)} of {parcels.source} are not where the "
-            "series has those ids: use the layer and --id-field that the series was extracted "
-            "with, or extract it again."
+            "parcels_moved", ids=listing(parcels.ids[moved], 5), layer=parcels.source
         )

@@ -58,12 +58,9 @@ def read_series(layer: Layer, id_field: str | None = None, feedback: Feedback = 
         seen |= ~np.isnan(column)
     for lacking, what in ((parcel < 0, id_name), (np.isnat(date), "date")):
         if len(rows := np.flatnonzero(seen & lacking)):
-            raise ParcelCropError(
-                f"Data row {rows[0] + 1:,} of {layer} has values but no {what}: fill it in, or "
-                "delete the row."
-            )
+            raise ParcelCropError("incomplete_row", row=rows[0] + 1, layer=layer, column=what)
     if not len(ids):
-        raise ParcelCropError(f"{layer} has no rows: choose a series table with observations.")
+        raise ParcelCropError("series_empty", layer=layer)
     pixels = _floats(extras["pixels"], "pixels") if "pixels" in extras else None
     filled = _flags(extras["filled"]) if "filled" in extras else None
     _refuse_swapped_dates(parcel, date, values, layer)
@@ -129,16 +126,12 @@ def _measures(
             if not (pd.Series(column.to_numpy()).groupby(parcel).nunique() > 1).any():
                 continue
         if (twin := meanings.setdefault(variable_of(name), name)) != name:
-            raise ParcelCropError(
-                f"The columns {twin} and {name} of {layer} mean the same: keep one."
-            )
+            raise ParcelCropError("twin_columns", twin=twin, name=name, layer=layer)
         values[name] = _floats(column, name)
         del column
         pa.default_memory_pool().release_unused()
     if not values:
-        raise ParcelCropError(
-            f"{layer} has no column of observations: name them like B04, NDVI or NDVI_median."
-        )
+        raise ParcelCropError("no_observation_columns", layer=layer)
     return values
 
 
@@ -162,10 +155,7 @@ def _extraction_record(column: pa.ChunkedArray | None, layer: Layer) -> Extracti
     try:
         (record,) = {ExtractionRecord(**json.loads(text)) for text in texts} or {ExtractionRecord()}
     except (TypeError, ValueError):
-        raise ParcelCropError(
-            f"The column extraction of {layer} does not describe one extraction "
-            f"({listing(texts, 2)}): extract all parcels with the same settings, or delete it."
-        ) from None
+        raise ParcelCropError("mixed_extractions", layer=layer, texts=listing(texts, 2)) from None
     return record
 
 
@@ -198,11 +188,7 @@ def _refuse_swapped_dates(
         for name, column in values.items()
         if variable_of(name)[1] in CENTRAL and len(rows) >= _MIN_SWAP_ROWS
     ):
-        raise ParcelCropError(
-            f"In {layer}, day and month seem to be swapped in dates such as "
-            f"{dates[swappable][0]:%Y-%m-%d}, as happens when a spreadsheet opens a file of "
-            "another country: go back to the original file, or import its dates as text."
-        )
+        raise ParcelCropError("swapped_dates", layer=layer, example=dates[swappable][0].date())
 
 
 def _merge_repeats(series: Series) -> Series:

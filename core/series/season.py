@@ -46,8 +46,7 @@ def in_season(series: Series, season: Season, feedback: Feedback = SILENT) -> Se
     years = listing(np.unique(harvest_year(origin)))
     if len(inside) and not inside.any():
         raise ParcelCropError(
-            f"The data runs from {series.date.min()} to {series.date.max()}, outside the season "
-            f"of {years}: choose another --season."
+            "outside_season", first=series.date.min(), last=series.date.max(), years=years
         )
     outside = len(inside) - np.count_nonzero(inside)
     if len(inside):
@@ -80,9 +79,7 @@ def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
     rivals[:, 1:] |= repeated
     if rivals.any():
         years = listing(harvest_year(origins[rivals.any(axis=0)]))
-        raise ParcelCropError(
-            f"The data covers the growing seasons of {years}: choose a harvest year with --season."
-        )
+        raise ParcelCropError("which_season", years=years)
     # Data that starts in late summer and runs into the next year shows that year's sowing.
     sowing = (series.date.min() >= origins + days(_SOWING)) & (
         series.date.max() >= origins + days(LENGTH)

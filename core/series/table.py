@@ -92,8 +92,7 @@ class Series:
         """(rows,) a variable's central value."""
         if variable not in self.variables:
             raise ParcelCropError(
-                f"The series has no {variable}, only {listing(self.variables, 20)}: extract it "
-                f"again with {variable} among its variables."
+                "variable_missing", variable=variable, held=listing(self.variables, 20)
             )
         return self.values[self.variables[variable]]
 

@@ -93,10 +93,7 @@ def _scaled_variables(samples: dict[str, Column], layer: Layer) -> set[str]:
     for variable, size in typical.items():
         too_low = variable in _HIGH_OVER_CROPS and largest.get(variable, np.inf) <= _SCALE / 10
         if (too_low or size > 1.2 * _SCALE) if variable in scaled else size > 2:
-            raise ParcelCropError(
-                f"The {variable} of {layer} has values around {size:.4g}: give reflectance and "
-                "indices as 0 to 1, or multiplied by 10,000."
-            )
+            raise ParcelCropError("unknown_scale", variable=variable, layer=layer, size=size)
     return scaled
 
 
@@ -114,10 +111,7 @@ def _blank_impossible(
     """Make the values outside `limits` missing, and count them."""
     low, high = limits
     if 2 * np.count_nonzero((sample < low) | (sample > high)) > len(sample):
-        raise ParcelCropError(
-            f"Most values in the column {name} of {layer} lie outside {low:.2g} to {high:.2g}, "
-            "which is its physical range: check the column's name and its scale."
-        )
+        raise ParcelCropError("out_of_range", name=name, layer=layer, low=low, high=high)
     impossible = (column < low) | (column > high)
     column[impossible] = np.nan
     return int(np.count_nonzero(impossible))
@@ -134,7 +128,9 @@ def _refuse_offset(
         enough = era.sum() >= _MIN_GREEN_ROWS and len(np.unique(date[era])) >= dates
         if enough and (darkest := np.percentile(red[era], 5)) > 0.1:
             raise ParcelCropError(
-                f"From {date[era].min()} on, green crops in {layer} have a B04 of "
-                f"{darkest * unit:.4g} or more, so the bands still hold Sentinel-2's offset: "
-                f"subtract {unit / 10:g} from them, or export a harmonised collection."
+                "offset_left_in",
+                since=date[era].min(),
+                layer=layer,
+                darkest=darkest * unit,
+                offset=unit / 10,
             )

@@ -13,10 +13,7 @@ from .table import Series, variable_of
 
 def require_observations(series: Series) -> None:
     if not len(series.date):
-        raise ParcelCropError(
-            "No parcel of the series has an observation: check the field status in the series "
-            "table, and that the parcels lie on the imagery."
-        )
+        raise ParcelCropError("no_observations")
 
 
 def measured(series: Series) -> list[str]:
@@ -80,7 +77,4 @@ def _column(series: Series, name: str) -> tuple[str, Curves]:
         values = known.compute(held)
         if _has_values(values):
             return known.name, values
-    raise ParcelCropError(
-        f"The series has no {name}, nor the bands to compute it. It has "
-        f"{listing(measured(series), 20)}: choose among these, or extract it again with {name}."
-    )
+    raise ParcelCropError("variable_not_computable", name=name, held=listing(measured(series), 20))

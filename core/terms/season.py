@@ -34,10 +34,7 @@ class Season:
             month, day = map(int, self.start.split("-"))
             first = datetime.date(2001, month, day)
         except ValueError:
-            raise ParcelCropError(
-                f"The season cannot start on '{self.start}': give --season-start as month-day, "
-                "like 09-01."
-            ) from None
+            raise ParcelCropError("bad_season_start", start=self.start) from None
         years_ahead = (first + datetime.timedelta(HARVEST)).year - first.year
         return first.replace(year=year - years_ahead)
 

@@ -72,10 +72,11 @@ def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
     if enough.sum() < 2:
         tally = listing(f"{label}: {n}" for label, n in zip(labels.values, counts, strict=True))
         raise ParcelCropError(
-            f"Training needs two classes with at least {FEWEST_PARCELS} usable parcels each, and "
-            f"the field {field} has {tally}"
-            + f" (left out: {skipped})" * bool(skipped)
-            + ". Label more parcels, or choose another field."
+            "too_few_labels",
+            limit=FEWEST_PARCELS,
+            field=field,
+            tally=tally,
+            skipped=skipped or "none",
         )
 
     def named(which: np.ndarray) -> str:

@@ -41,14 +41,9 @@ def local_inputs(series: Series, wanted: Inputs | None = None) -> Inputs:
     series, wanted = series.observed(), wanted or Inputs(variables=())
     seen = np.diff(series.starts) > 0
     if not seen.any():
-        raise ParcelCropError(
-            "None of the labelled parcels has an observation in the series: check the parcels "
-            "and the season."
-        )
+        raise ParcelCropError("no_labelled_observations")
     if not series.variables:
-        raise ParcelCropError(
-            f"The series holds only {listing(series.values)}: extract the median or the mean."
-        )
+        raise ParcelCropError("no_central_statistic", values=listing(series.values))
     own = [each.name for each in own_variables(wanted.formulas)]
     variables = tuple(dict.fromkeys([*(wanted.variables or _common_variables(series, seen)), *own]))
     inputs = replace(
@@ -65,8 +60,7 @@ def local_inputs(series: Series, wanted: Inputs | None = None) -> Inputs:
         if name not in known or not known[name].needs(series.variables)
     ]:
         raise ParcelCropError(
-            f"The series has no {listing(absent)}: choose --variables among "
-            f"{listing(series.variables, 20)}, or indices of these bands."
+            "training_variables_missing", absent=listing(absent), held=listing(series.variables, 20)
         )
     return _seen_clear(series.take(sample(seen, _SAMPLE)), inputs)
 
@@ -114,10 +108,7 @@ class Features:
         else:
             return cls(inputs, encoder)
         if required:
-            raise ParcelCropError(
-                f"The model cannot be built on: {obstacle}. Choose another --model, or a method "
-                "that needs none."
-            )
+            raise ParcelCropError("unsuitable_base_model", obstacle=obstacle)
         feedback.info(f"The pretrained model is not used: {obstacle}.")
         return cls(inputs)
 

@@ -118,10 +118,7 @@ def _thinned(lesson: Lesson) -> np.ndarray:
 
 def require_torch(method: str) -> None:
     if not find_spec("torch"):
-        raise ParcelCropError(
-            f"The method {method} needs PyTorch, which is not installed. Add it in ParcelCrop's "
-            "set-up dialog (or pip install torch), or choose transfer or auto, which need none."
-        )
+        raise ParcelCropError("torch_missing", method=method)
 
 
 def fit_networks(

@@ -35,9 +35,7 @@ def _limit() -> float:
     try:
         return float(text) * 1e9
     except ValueError:
-        raise ParcelCropError(
-            f"PARCELCROP_CACHE_GB is '{text}': set it to a number of gigabytes, such as 5."
-        ) from None
+        raise ParcelCropError("bad_cache_size", text=text) from None
 
 
 def _is_writable(feedback: Feedback) -> bool:

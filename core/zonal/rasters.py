@@ -43,9 +43,7 @@ def open_rasters(
     for path in dict.fromkeys(paths):
         bands = open_bands(str(Path(path).absolute()) if Path(path).exists() else path)
         if not bands or any(band.dtype.startswith("complex") for band in bands):
-            raise ParcelCropError(
-                f"{path} has no band of real numbers: choose one of its layers, or convert it."
-            )
+            raise ParcelCropError("no_real_band", path=path)
         if stored_values:
             bands = [replace(band, scale=1.0, offset=0.0) for band in bands]
         files.append(bands if nodata is None else [replace(b, nodata=nodata) for b in bands])
@@ -82,10 +80,7 @@ def zonal_statistics(
     grids = [raster.bands[0].grid for raster in rasters]
     unplaced = [raster.bands[0].path for raster in rasters if not raster.bands[0].grid.crs]
     if unplaced and (parcels.features.crs or len(unplaced) < len(rasters)):
-        raise ParcelCropError(
-            f"{listing(unplaced, 3)} has no coordinate reference system (CRS): give it one with "
-            "QGIS's 'Assign projection'."
-        )
+        raise ParcelCropError("raster_without_crs", unplaced=listing(unplaced, 3))
     crs = "" if unplaced else parcels.crs.to_wkt()
     zones = Zones(parcels.shapes, crs, buffer, all_touched=all_touched)
     order = sorted(range(len(rasters)), key=lambda n: repr(grids[n]))

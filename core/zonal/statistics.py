@@ -202,10 +202,7 @@ def parse_statistics(names: Iterable[str], extra: tuple[str, ...] = ()) -> tuple
         elif name in known:
             parsed.append(name)
         else:
-            raise ParcelCropError(
-                f"'{name}' is not a statistic: choose from {', '.join(known)}, and percentile_0 "
-                "to percentile_100."
-            )
+            raise ParcelCropError("unknown_statistic", name=name, known=", ".join(known))
     if not parsed:
-        raise ParcelCropError("No statistic was chosen: name at least one, such as median.")
+        raise ParcelCropError("no_statistic_chosen")
     return tuple(dict.fromkeys(parsed))

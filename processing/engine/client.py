@@ -15,6 +15,7 @@ from ...core.feedback import Event, Feedback
 from ...core.jobs import declaration
 from ...core.jobs.options import Layer, Result
 from ...i18n import tr
+from ..errors import PluginError
 from . import interpreters, packages, process
 from .interpreters import Interpreter
 
@@ -82,7 +83,7 @@ class Engine:
                 cancelled,
             )
         except OSError as error:
-            raise ParcelCropError(
+            raise PluginError(
                 tr(
                     "The engine's Python, {path}, does not start ({error}). Correct it in "
                     "Plugins > ParcelCrop > Set up the engine, or in PARCELCROP_PYTHON."
@@ -93,9 +94,11 @@ class Engine:
                 _remove_unfinished(outputs, last["started"]["pid"])
         if "result" in last:
             return dict(last["result"]["outputs"])
-        if "error" in last:
-            raise ParcelCropError(last["error"]["message"])
-        raise ParcelCropError(self._explain_crash(code, list(other_lines)))
+        if error_event := last.get("error"):
+            if "code" in error_event:
+                raise ParcelCropError(error_event["code"], **error_event["arguments"])
+            raise PluginError(error_event["message"])
+        raise PluginError(self._explain_crash(code, list(other_lines)))
 
     def _explain_crash(self, code: int, lines: list[str]) -> str:
         if lines and lines[-1].startswith("ModuleNotFoundError"):

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...core.errors import ParcelCropError
 from ...core.feedback import Feedback
 from ...i18n import tr
+from ..errors import PluginError
 from . import client, diagnosis, interpreters, packages, process
 from .interpreters import Interpreter
 from .packages import ENGINE, TORCH, Part
@@ -20,7 +21,7 @@ _OLDER_ONNXRUNTIME = "onnxruntime==1.20.1"
 _SMALL_COMPILED_PACKAGE = "markupsafe"
 
 
-class _UnsuitablePython(ParcelCropError):
+class _UnsuitablePython(PluginError):
     """The set-up failed with this Python, but it might succeed with another."""
 
 
@@ -36,14 +37,14 @@ class Installer:
     def install(self, extras: Sequence[Part] = ()) -> client.Engine:
         """Install the engine and `extras`, if missing. A part that fails leaves no files."""
         if self.wheels and not any(self.wheels.glob("*.whl")):
-            raise ParcelCropError(
+            raise PluginError(
                 tr("{folder} holds no .whl file: choose the folder of the wheels.").format(
                     folder=self.wheels
                 )
             )
         engine = client.find()
         candidates = [engine.interpreter] if engine else interpreters.usable()
-        failure = ParcelCropError(
+        failure = PluginError(
             tr("No Python 3.11 to 3.14 was found on this computer: install one, and try again.")
         )
         for interpreter in candidates:
@@ -60,7 +61,7 @@ class Installer:
                 if ENGINE in packages.installed(interpreter):  # Only an extra failed.
                     raise
             except OSError as error:
-                raise ParcelCropError(diagnosis.explain_file_error(error)) from None
+                raise PluginError(diagnosis.explain_file_error(error)) from None
         raise failure
 
     def _install_parts(self, interpreter: Interpreter, parts: Sequence[Part]) -> client.Engine:
@@ -68,7 +69,7 @@ class Installer:
         packages.home().mkdir(parents=True, exist_ok=True)
         needed = sum(part.disk_mb + part.download_mb for part in missing)
         if (free := shutil.disk_usage(packages.home()).free // 10**6) < needed:
-            raise ParcelCropError(
+            raise PluginError(
                 tr(
                     "The set-up needs {needed} MB in {folder}, where {free} MB are free: make "
                     "room, or set PARCELCROP_HOME to a folder on another disk."
@@ -189,7 +190,7 @@ class Installer:
         install = [*pip, "install", "--target", str(target), *options, *source, *wanted]
         command, environment = interpreter.command(*install), interpreter.environment(variables)
         if process.run(command, environment, on_line, on_line, self.cancelled):
-            raise ParcelCropError(diagnosis.explain_pip_failure(lines, interpreter, self.wheels))
+            raise PluginError(diagnosis.explain_pip_failure(lines, interpreter, self.wheels))
 
     def _test(
         self,

@@ -16,6 +16,7 @@ import pytest
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.processing.engine import client, diagnosis, installer, interpreters, process
+from parcelcrop.processing.errors import PluginError
 
 _EVERY_JOB_BUT_DOWNLOAD = """
 import pathlib, socket, sys
@@ -112,7 +113,7 @@ def test_another_python_is_tried_when_the_wheels_fail_in_qgiss_own(monkeypatch, 
 
     def selftest(engine, *arguments):
         if engine.interpreter.own:
-            raise ParcelCropError("code signature not valid for use in process")
+            raise PluginError("code signature not valid for use in process")
 
     monkeypatch.setattr(client.Engine, "call", selftest)
     events = []

@@ -22,7 +22,7 @@ TERMS = {term.english for terms in (CROPS, STATUSES, VERDICTS) for term in terms
 # Calls and keywords through which a text reaches the screen.
 SHOWING = re.compile(
     r"Q(Label|PushButton|CheckBox|Action)|QgsCollapsible\w+|plain_label|add(Row|Item)"
-    r"|set(Text|ToolTip|WindowTitle|Help|PlaceholderText)|ParcelCropError|push(Info|Warning)"
+    r"|set(Text|ToolTip|WindowTitle|Help|PlaceholderText)|PluginError|push(Info|Warning)"
 )
 
 

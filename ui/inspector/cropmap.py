@@ -18,12 +18,12 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ...core.errors import ParcelCropError
 from ...core.jobs import records
 from ...core.jobs.options import Layer
 from ...core.terms.crops import CLASSES, CROPS, Label
 from ...core.terms.expressions import literal
 from ...i18n import tr
+from ...processing.errors import PluginError
 from ...processing.sources import layer_file
 
 USER_FIELD = "crop_user"
@@ -178,7 +178,7 @@ class CropMap:
                 self.layer.triggerRepaint()
                 return
             self.layer.destroyEditCommand()
-        raise ParcelCropError(
+        raise PluginError(
             tr("The layer {name} cannot be edited: save a copy that is not read-only.").format(
                 name=self.layer.name()
             )
@@ -188,7 +188,7 @@ class CropMap:
         """Write the edits, and leave edit mode if a decision turned it on."""
         stop, self._began_editing = self._began_editing, False
         if not self.layer.commitChanges(stop):
-            raise ParcelCropError(" ".join(self.layer.commitErrors()))
+            raise PluginError(" ".join(self.layer.commitErrors()))
 
 
 def has_value(value: Any) -> bool:

@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import Qt, QTimer
 from ...core.errors import ParcelCropError
 from ...core.terms.crops import Label
 from ...i18n import tr
+from ...processing.errors import translated
 from .cropmap import USER_FIELD, CropMap, Parcel, has_value, is_crop_map
 from .neighbours import Neighbours
 from .panel import Panel
@@ -81,7 +82,7 @@ class Inspector(QgsDockWidget):
         try:
             yield
         except ParcelCropError as error:
-            self.iface.messageBar().pushWarning("ParcelCrop", html.escape(str(error)))
+            self.iface.messageBar().pushWarning("ParcelCrop", html.escape(translated(error)))
 
     def _activate_pointer(self) -> None:
         self.iface.mapCanvas().setMapTool(self.pointer)

@@ -9,6 +9,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout
 from ...core.errors import ParcelCropError
 from ...core.jobs.options import Layer
 from ...i18n import tr
+from ...processing.errors import PluginError
 from ..background import Run
 from ..labels import plain_label
 from .chart import Band, Chart
@@ -70,13 +71,13 @@ class SeasonView(QWidget):
 
     def _draw_curves(self, crop_map: CropMap, neighbours: Neighbours, parcel: Parcel) -> None:
         if not (source := crop_map.series):
-            raise ParcelCropError(
+            raise PluginError(
                 tr("This map does not record its series table. Choose the table under Sources.")
             )
         table = SeriesTable(self._copies.get(_series_key(crop_map), source), crop_map.period)
         position = table.position(parcel["parcel_id"])
         if position and not crop_map.lies_at(parcel, *position):
-            raise ParcelCropError(
+            raise PluginError(
                 tr(
                     "In the series {name}, this id belongs to a parcel elsewhere. Under Sources, "
                     "choose the series that this map was made from."

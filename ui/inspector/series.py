@@ -8,11 +8,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import ParcelCropError
 from ...core.jobs import records
 from ...core.jobs.options import Layer
 from ...core.terms.expressions import field
 from ...i18n import tr
+from ...processing.errors import PluginError
 from .curves import Curve
 
 _STATISTIC_SUFFIX = re.compile(r"(?i)_(median|mean)$")
@@ -21,7 +21,7 @@ _UNPADDED_BAND = re.compile(r"B(?=\d$)")
 _REQUIRED_COLUMNS = {"parcel_id", "date", "status"}
 
 
-class UnsupportedFormat(ParcelCropError):
+class UnsupportedFormat(PluginError):
     """The inspector cannot read this table, but the engine can convert it."""
 
 
@@ -31,7 +31,7 @@ class SeriesTable:
     def __init__(self, source: Layer, period: tuple[str, str]) -> None:
         """`period` is the first and last ISO date to read."""
         if not source.path.is_file():
-            raise ParcelCropError(
+            raise PluginError(
                 tr(
                     "The series of this map is no longer at {path}. Choose it under Sources."
                 ).format(path=source.path)
@@ -39,7 +39,7 @@ class SeriesTable:
         found = records.layers(source.path) if source.suffix == ".gpkg" else {}
         names = [source.name] if source.name else records.likely(source, found, False)
         if found and (len(names) > 1 or names[0] not in found):
-            raise ParcelCropError(
+            raise PluginError(
                 tr(
                     "{path} holds {names}: under Sources, end its path with |layername= and the "
                     "name of the series."
@@ -117,7 +117,7 @@ def _query(path: Path, text: str, *values: Any) -> list[Any]:
         with closing(sqlite3.connect(path, timeout=0.2)) as database:
             return database.execute(text, values).fetchall()
     except sqlite3.Error as error:
-        raise ParcelCropError(
+        raise PluginError(
             tr("{path} cannot be read now ({error}). Try again when no run is writing it.").format(
                 path=path.name, error=error
             )

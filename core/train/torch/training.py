@@ -65,10 +65,7 @@ def fit_network(
     known = np.isfinite(curves.values).all(axis=1)
     usable = (known.any(axis=1) if inputs.partial else known.all(axis=1)) & (numbers >= 0)
     if len(np.unique(numbers[usable])) < 2:
-        raise ParcelCropError(
-            "Fewer than two classes have a parcel with cloud-free observations, so there is "
-            "nothing to learn. Label more parcels, or add images."
-        )
+        raise ParcelCropError("nothing_to_learn")
     allowed = np.eye(len(classes), dtype=bool)[numbers[usable]]
     examples = Examples(
         Curves(curves.values[usable], curves.span[usable]),
@@ -206,8 +203,5 @@ def _load_encoder(network: Network, model: Model, architecture: str) -> None:
     stored = stored_weights(model.graph)
     encoder = [name for name in network.state_dict() if not name.startswith("head.")]
     if not stored.keys() >= set(encoder):
-        raise ParcelCropError(
-            f"The model to fine-tune is not a {architecture} network. Choose the method that it "
-            "was trained with (lstm for the pretrained model), or train from scratch."
-        )
+        raise ParcelCropError("wrong_architecture", architecture=architecture)
     network.load_state_dict({name: stored[name] for name in encoder}, strict=False)
