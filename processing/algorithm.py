@@ -131,7 +131,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
                     option, parameter, value, context
                 )
                 value = str(self._destinations[parameter.name()].target)
-            elif option.kind in (Kind.PARCELS, Kind.TABLE):
+            elif option.kind in (Kind.PARCELS, Kind.POINTS, Kind.TABLE):
                 self._sources[option.name] = Source(option, parameter, value, context)
                 continue
             elif option.kind is Kind.RASTERS:

@@ -92,6 +92,8 @@ def _parameter_for_kind(option: Option, name: str, label: str, needs_geometry: b
             return _RastersParameter(name, label, sources.Raster)
         case Kind.PARCELS if needs_geometry:
             return _FeatureSourceParameter(name, label, [sources.VectorAnyGeometry])
+        case Kind.POINTS:
+            return _FeatureSourceParameter(name, label, [sources.VectorPoint])
         case Kind.PARCELS | Kind.TABLE:
             return _FeatureSourceParameter(name, label, [sources.Vector])
         case Kind.LAYER_OUTPUT:

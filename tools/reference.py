@@ -31,6 +31,7 @@ _VALUES = {
     Kind.INTEGER: "whole number",
     Kind.SWITCH: "on or off",
     Kind.PARCELS: "layer",
+    Kind.POINTS: "point layer",
     Kind.LAYER_OUTPUT: "new layer",
     Kind.TABLE_OUTPUT: "new table",
     Kind.FILE_OUTPUT: "new file",

@@ -1,9 +1,13 @@
 """Reading the series and the parcels that a job names."""
 
+import pyarrow as pa
+
+from ..crops.survey import labels_from_points
+from ..errors import ParcelCropError
 from ..feedback import Feedback
-from ..files.cells import id_keys
+from ..files.cells import find_column, id_keys
 from ..files.parcels import Parcels, read_parcels
-from ..jobs.shared import SeasonOptions, SeriesOptions
+from ..jobs.shared import SeasonOptions, SeriesOptions, SurveyOptions
 from ..series.joining import join
 from ..series.reading import read_series
 from ..series.season import in_season
@@ -51,3 +55,27 @@ def read_with_parcels(
             )
     series = in_season(series, season_of(job, feedback, usual_start), feedback)
     return series, parcels or Parcels.from_ids(series.ids, job.series)
+
+
+def with_labels(job: SurveyOptions, parcels: Parcels, feedback: Feedback) -> tuple[Parcels, str]:
+    """The parcels with a job's known crops, and the name of the field that holds them.
+
+    That is `label_field`, unless the job has survey points. Their labels are then added to the
+    parcels in a new field, such as survey_crop.
+    """
+    field = getattr(job, "label_field", None)
+    if job.label_points:
+        field = job.points_field or field
+    if not field:
+        wanted = "points_field" if job.label_points else "label_field"
+        missing = next(option for option in job.options() if option.name == wanted)
+        raise ParcelCropError("missing_option", label=missing.label, flag=missing.flag)
+    if not job.label_points:
+        return parcels, field
+    points = read_parcels(job.label_points, numbered=True)
+    labels = pa.array(labels_from_points(parcels, points, field, feedback).column())
+    name = f"survey_{field}"
+    while find_column(parcels.fields.column_names, name):
+        name += "_new"
+    columns = dict(zip(parcels.fields.column_names, parcels.fields.columns, strict=True))
+    return parcels.with_fields(pa.table(columns | {name: labels})), name

@@ -11,7 +11,7 @@ from ..learn.model import load_model
 from ..report.checks import write_checks
 from ..report.page import default_path
 from ..terms.season import DEFAULT_START
-from ._inputs import read_with_parcels
+from ._inputs import read_with_parcels, with_labels
 
 
 def run(job: Check, feedback: Feedback) -> Result:
@@ -21,7 +21,7 @@ def run(job: Check, feedback: Feedback) -> Result:
     )
     verdicts = check_declarations(
         series,
-        read_reference(parcels, job.label_field),
+        read_reference(*with_labels(job, parcels, feedback)),
         model=model,
         legend=job.legend,
         false_alarms=job.false_alarms / 100,

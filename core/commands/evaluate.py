@@ -8,11 +8,12 @@ from ..jobs.evaluate import Evaluate
 from ..jobs.options import Result
 from ..report.accuracy import write_accuracy
 from ..report.page import percent
+from ._inputs import with_labels
 
 
 def run(job: Evaluate, feedback: Feedback) -> Result:
-    parcels = read_parcels(job.parcels, numbered=True)
-    found = evaluate_map(parcels, job.label_field, job.predicted_field, job.legend)
+    parcels, label_field = with_labels(job, read_parcels(job.parcels, numbered=True), feedback)
+    found = evaluate_map(parcels, label_field, job.predicted_field, job.legend)
     for note in found.notes:
         feedback.info(note)
     for warning in found.warnings:
@@ -29,5 +30,5 @@ def run(job: Evaluate, feedback: Feedback) -> Result:
             result[key] = write_table(tables[key], output)
     if not job.output:
         return {"OUTPUT": result | tables}
-    write_accuracy(found, job.label_field, job.predicted_field, job.output)
+    write_accuracy(found, label_field, job.predicted_field, job.output)
     return {"OUTPUT": str(job.output)} | result

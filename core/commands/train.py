@@ -16,7 +16,7 @@ from ..series.table import variable_of
 from ..terms.season import DEFAULT_START
 from ..train.fitting import NETWORKS, require_torch
 from ..train.workflow import TrainingSettings, train_model
-from ._inputs import season_of
+from ._inputs import season_of, with_labels
 
 
 def run(job: Train, feedback: Feedback) -> Result:
@@ -24,7 +24,7 @@ def run(job: Train, feedback: Feedback) -> Result:
         require_torch(job.method)
     encoder = load_model(job.model) if job.model else None
     season = season_of(job, feedback, encoder.inputs.season_start if encoder else DEFAULT_START)
-    parcels = read_parcels(job.parcels, job.id_field)
+    parcels, label_field = with_labels(job, read_parcels(job.parcels, job.id_field), feedback)
     series = in_season(read_series(job.series, job.id_field, feedback), season, feedback)
     inputs = Inputs(
         variables=tuple(variable_of(name)[0] for name in job.variables or ()),
@@ -32,7 +32,7 @@ def run(job: Train, feedback: Feedback) -> Result:
         season_start=season.start,
         screening=UNMASKED_CLOUD if job.screen_clouds else (),
     )
-    settings = job.settings(TrainingSettings, inputs=inputs, model=encoder)
+    settings = job.settings(TrainingSettings, label_field=label_field, inputs=inputs, model=encoder)
     training = train_model(series, parcels, settings, feedback.part(0, 0.95))
 
     model, confusion = training.fitted.model, training.confusion

@@ -26,6 +26,7 @@ LON_LAT = "EPSG:4326"
 POSITION_COLUMNS = (("parcel_lon", "parcel_lat"), ("lon", "lat"), ("longitude", "latitude"))
 MOST_PARCELS = 20_000_000
 MOST_VERTICES = 2_000_000
+_COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 _TANGLE = 300  # times the diagonal of its box: a longer invalid outline takes minutes to repair
 
 
@@ -77,7 +78,10 @@ class Parcels:
 
     @cached_property
     def shapes(self) -> Shapes:
-        """Flat, valid geometries in the layer's CRS: curves made straight, faults repaired."""
+        """Flat, valid geometries in the layer's CRS: curves made straight, faults repaired.
+
+        Of a collection, which clipping often leaves, only the polygons count.
+        """
         shapes = parse_wkb(self._require_geometry())
         shapes[shapely.is_empty(shapes) | ~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
         if (vertices := shapely.get_num_coordinates(shapes)).max(initial=0) > MOST_VERTICES:
@@ -89,6 +93,10 @@ class Parcels:
             )
         raised = shapely.has_z(shapes) | shapely.has_m(shapes)
         shapes[raised] = shapely.force_2d(shapes[raised])
+        for row in np.flatnonzero(shapely.get_type_id(shapes) == _COLLECTION):
+            parts = shapely.get_parts(shapely.get_parts(shapes[row]))
+            if len(polygons := parts[shapely.get_dimensions(parts) == 2]):
+                shapes[row] = shapely.multipolygons(polygons)
         return repair(shapes)
 
     def shapes_in(self, crs: Any) -> Shapes:
@@ -111,10 +119,11 @@ class Parcels:
 
     @cached_property
     def hectares(self) -> NDArray[np.float64]:
-        """True areas, whatever the CRS; NaN without geometry or CRS."""
+        """True areas, whatever the CRS; NaN for a point, and without geometry or CRS."""
         if not self.has_geometry or not self.features.crs:
             return np.full(len(self), np.nan)
-        return np.asarray(shapely.area(self.shapes_in("EPSG:6933"))) / 10_000
+        areas = shapely.area(self.shapes_in("EPSG:6933")) / 10_000
+        return np.where(shapely.get_dimensions(self.shapes) == 0, np.nan, areas)
 
     def take(self, rows: NDArray[np.integer]) -> "Parcels":
         """Some of the parcels, with the ids that they had."""

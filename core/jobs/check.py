@@ -28,10 +28,11 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, Screenin
         "FALSE_REDS": (Kind.NUMBER, "Expected false alarms among the red parcels"),
     }
 
-    label_field: str = option(
+    label_field: str | None = option(
         Kind.FIELD,
         "Field with the declared crop",
         "Names or codes, such as CODE_CULTU in the RPG. It may be empty for some parcels.",
+        None,
     )
     false_alarms: float = option(
         Kind.NUMBER,

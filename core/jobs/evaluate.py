@@ -2,7 +2,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .options import Group, Job, Kind, Layer, option
+from .options import Group, Kind, Layer, option
+from .shared import SurveyOptions
 
 
 def legend_option() -> Any:
@@ -17,13 +18,14 @@ def legend_option() -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions(Job):
+class LabelOptions(SurveyOptions):
     """What every job that reads known crops takes."""
 
-    label_field: str = option(
+    label_field: str | None = option(
         Kind.FIELD,
         "Field with the known crop",
         "The declared or observed crop, as names or codes. It may be empty for some parcels.",
+        None,
     )
     legend: Layer | None = legend_option()
 

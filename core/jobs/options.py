@@ -43,6 +43,7 @@ class Kind(Enum):
     FOLDER = auto()  # Path
     RASTERS = auto()  # tuple[str, ...], anything that GDAL opens
     PARCELS = auto()  # Layer, of which a QGIS user may select features
+    POINTS = auto()  # Layer, likewise
     TABLE = auto()  # Layer, always read whole
     LAYER_OUTPUT = auto()  # Layer, with the parcels' geometry if they have one
     TABLE_OUTPUT = auto()  # Layer, without geometry
@@ -166,7 +167,7 @@ class Option:
             case Kind.RASTERS:
                 paths = [value] if isinstance(value, str | os.PathLike) else value
                 return tuple(os.fspath(path) for path in paths)
-            case Kind.PARCELS | Kind.TABLE:
+            case Kind.PARCELS | Kind.POINTS | Kind.TABLE:
                 return Layer.parse(value)
             case Kind.LAYER_OUTPUT | Kind.TABLE_OUTPUT:
                 return Layer.parse(value if isinstance(value, Layer) else os.fspath(value))
@@ -241,12 +242,14 @@ class Job:
         owners = [*cls.__mro__[1:], cls]
         order = [name for owner in owners for name in inspect.get_annotations(owner)]
         rank = dict.fromkeys((Kind.FOLDER, Kind.RASTERS, Kind.TABLE, Kind.PARCELS), 0)
-        rank[Kind.FIELD] = 1
+        rank |= {Kind.FIELD: 1, Kind.POINTS: 2}
         declared = [
             dataclasses.replace(field.metadata["option"], name=field.name)
             for field in dataclasses.fields(cls)
         ]
-        return sorted(
-            declared,
-            key=lambda o: (o.kind.is_output, o.advanced, rank.get(o.kind, 2), order.index(o.name)),
-        )
+
+        def position(o: Option) -> tuple[int, ...]:
+            kind = Kind.POINTS if o.parent == "label_points" else o.kind
+            return o.kind.is_output, o.advanced, rank.get(kind, 3), order.index(o.name)
+
+        return sorted(declared, key=position)

@@ -46,6 +46,27 @@ class IdColumnOptions(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SurveyOptions(Job):
+    """For a job with a `label_field`: take the labels from points instead of from the parcels."""
+
+    label_points: Layer | None = option(
+        Kind.POINTS,
+        "Survey points",
+        "Points with a known crop, to use instead of a field of the parcels. Each point labels "
+        "the parcel that holds it. A parcel whose points disagree gets no label.",
+        None,
+    )
+    # QGIS lists the fields of one layer for each parameter, so the points need their own.
+    points_field: str | None = option(
+        Kind.FIELD,
+        "Crop field of the survey points",
+        "Needed only with survey points.",
+        None,
+        parent="label_points",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class SeasonOptions(Job):
     season: int | None = option(
         Kind.INTEGER,

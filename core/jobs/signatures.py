@@ -13,7 +13,9 @@ _TYPES = {
     Kind.DATE: "str | datetime.date",
     Kind.RASTERS: f"{_PATH} | Sequence[{_PATH}]",
     **dict.fromkeys((Kind.TEXT, Kind.CHOICE, Kind.FIELD), "str"),
-    **dict.fromkeys((Kind.PARCELS, Kind.TABLE, Kind.FILE), f"{_PATH} | pandas.DataFrame"),
+    **dict.fromkeys(
+        (Kind.PARCELS, Kind.POINTS, Kind.TABLE, Kind.FILE), f"{_PATH} | pandas.DataFrame"
+    ),
 }
 _RETURNED = {
     Kind.LAYER_OUTPUT: (

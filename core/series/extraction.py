@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
@@ -18,7 +19,7 @@ from ..imagery.variables import Variable, parse_variables
 from ..jobs.extract import ExtractionSettings
 from ..workers import run_tasks
 from ..zonal import cache
-from ..zonal.runs import polygonal
+from ..zonal.runs import is_point, polygonal
 from ..zonal.scenes import Recipe, measure_scene
 from ..zonal.zones import Zones
 from . import haze
@@ -73,13 +74,20 @@ def extracted(
     recipe = Recipe(
         tuple(dict.fromkeys(wanted + for_screening)), settings.clear_share, settings.masking
     )
-    shapes = only(parcels.shapes, polygonal(parcels.shapes))
+    if (points := is_point(parcels.shapes)).any():
+        feedback.info(
+            f"{points.sum():,} parcels are points, and each stands for the pixel under it. A point "
+            "within about 20 m of a field's edge can show its neighbour."
+        )
+    shapes = only(parcels.shapes, polygonal(parcels.shapes) | points)
     zones = Zones(shapes, parcels.crs.to_wkt(), record.buffer, LEAST_PIXELS)
     with cache.opened(settings.cache, feedback) as home:
         results = _measure(settings.scheduler, scenes, zones, recipe, home, feedback)
         facts = _facts(parcels, zones, results, feedback)
         columns = [(variable.name, statistic) for variable, statistic in recipe.columns]
-        yield Extraction(parcels.ids, facts, results, columns, len(wanted), record, feedback)
+        yield Extraction(
+            parcels.ids, facts, points, results, columns, len(wanted), record, feedback
+        )
 
 
 def _measure(
@@ -144,6 +152,7 @@ class Extraction:
 
     ids: "pd.Index"
     facts: pd.DataFrame
+    is_point: NDArray[np.bool_]  # (parcels,)
     results: Sequence[tuple[Scene, Path]]
     columns: Sequence[tuple[str, str]]
     wanted: int
@@ -214,10 +223,12 @@ class Extraction:
         pixels[np.isnan(values[..., : self.wanted]).all(axis=2)] = 0
 
         parcel, place = np.nonzero(pixels.T)
+        # A point says nothing of its field's size, so it is never too small: `pixels` is empty.
+        sizes = np.where(self.is_point[first:last], np.nan, pixels)
         most = pixels.max(axis=0)
         facts = self.facts.iloc[first:last].reset_index(drop=True)
         facts["status"] = facts["status"].where(most == 0, None)
-        facts["pixels"] = np.where(most > 0, most, np.nan)
+        facts["pixels"] = np.where(most > 0, sizes.max(axis=0), np.nan)
         names = ["_".join(column) for column in self.columns[: self.wanted]]
         chosen = values[place, parcel, : self.wanted].T
         series = Series(
@@ -226,7 +237,7 @@ class Extraction:
             parcel.astype(np.int32),
             dates[place],
             {name: column.copy() for name, column in zip(names, chosen, strict=True)},
-            pixels[place, parcel].astype(np.float32),
+            sizes[place, parcel].astype(np.float32),
             extraction=self.record,
         )
         return series, dropped

@@ -64,11 +64,25 @@ def polygonal(shapes: Shapes) -> NDArray[np.bool_]:
     return np.isin(shapely.get_type_id(shapes), _POLYGONAL)
 
 
+def is_point(shapes: Shapes) -> NDArray[np.bool_]:
+    """Which shapes are one point. Many files store it as a MultiPoint."""
+    return (shapely.get_dimensions(shapes) == 0) & (shapely.get_num_coordinates(shapes) == 1)
+
+
+def pixels_under(points: Shapes, parcels: Integers, transform: Affine) -> Runs:
+    """The pixel under each point, as the only one of the parcel in the same place of `parcels`."""
+    column, row = _windows(points, transform)[:, :2].T
+    return Runs(parcels, row, column, column + 1)
+
+
 def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
     """The pixels of valid shapes, on the endless grid of `transform`. None has no pixel."""
     areas = np.flatnonzero(polygonal(shapes))
     passes = np.cumsum(shapely.get_num_coordinates(shapes[areas])) // _VERTICES_PER_PASS
-    others = list(np.flatnonzero(~polygonal(shapes) & ~shapely.is_missing(shapes)))
+    points = np.flatnonzero(is_point(shapes))
+    others = list(
+        np.flatnonzero(~(polygonal(shapes) | is_point(shapes) | shapely.is_missing(shapes)))
+    )
 
     def one_pass(members: Integers) -> tuple[Runs, Integers]:
         """Those polygons' runs, and the polygons that are left to GDAL."""
@@ -89,7 +103,9 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
     done = in_threads(one_pass, [group for group in groups if len(group)])
     others += [number for _, doubtful in done for number in doubtful]
     burnt = [_rasterize_with_gdal(shapes[n], int(n), transform, all_touched) for n in others]
-    return joined([runs for runs, _ in done] + burnt)
+    return joined(
+        [*(runs for runs, _ in done), *burnt, pixels_under(shapes[points], points, transform)]
+    )
 
 
 def _windows(shapes: Shapes, transform: Affine) -> Integers:

@@ -50,7 +50,7 @@ def measure_scene(shared: tuple[Zones, Recipe], scene: Scene) -> NDArray[np.void
     except UnreadableRasterError as error:
         return str(error)
     rows["parcel"], rows["narrow"] = placed.members, placed.narrow
-    rows["small"] = placed.sizes < zones.min_pixels
+    rows["small"] = (placed.sizes < zones.min_pixels) & ~placed.is_point
     return rows
 
 

@@ -14,7 +14,7 @@ from ..files.parcels import LON_LAT, Shapes, only, reproject, transformer
 from ..imagery.rasters import Band, Grid
 from ..workers import in_parts
 from .index import PixelIndex
-from .runs import Runs, joined, scan
+from .runs import Runs, is_point, joined, pixels_under, scan
 
 _MAX_SPAN = 2**22  # pixels from the grid's corner, past which a vertex is a digitising error
 
@@ -23,6 +23,7 @@ class Zones:
     """The parcels' shapes and how their pixels are chosen. Threads share it; it can be pickled.
 
     `buffer` metres are trimmed from each edge, unless that leaves fewer than `min_pixels` pixels.
+    A point stands for the pixel under it, whatever the buffer.
     With `crs` empty, shapes and rasters are taken to share one unnamed system.
     """
 
@@ -82,12 +83,13 @@ class Zones:
             whole = self.shapes[near]
             if grid.crs != self.crs:
                 whole = reproject(whole, self.crs, grid.crs)
-            self._outlines = key, whole, _trim(whole, grid.crs, self.buffer)
+            trimmed = np.where(is_point(whole), whole, _trim(whole, grid.crs, self.buffer))
+            self._outlines = key, whole, trimmed
         _, whole, trimmed = self._outlines
         reach = _reaching(whole, grid)
         near, whole, trimmed = near[reach], whole[reach], trimmed[reach]
         runs = scan(trimmed, grid.transform, self.all_touched)
-        narrow = (runs.counts(len(near)) < self.min_pixels) & (self.buffer > 0)
+        narrow = (runs.counts(len(near)) < self.min_pixels) & (self.buffer > 0) & ~is_point(whole)
         if narrow.any():
             again = scan(only(whole, narrow), grid.transform, self.all_touched)
             runs = joined([runs.take(~narrow[runs.parcel]), again])
@@ -107,6 +109,7 @@ class ZonesOnGrid:
     ) -> None:
         self.grid, self.members, self.narrow = grid, members, narrow
         self.sizes = runs.counts(len(members))  # pixels, with those beyond the grid's edge
+        self.is_point = is_point(shapes)
         self._shapes, self._runs = shapes, runs
         self._indexes: dict[tuple[Grid, tuple[int, int]], PixelIndex] = {}
         self._lock = threading.Lock()
@@ -124,15 +127,14 @@ class ZonesOnGrid:
             return self._indexes[key]
 
     def _runs_on(self, grid: Grid) -> Runs:
-        """A parcel that holds no centre of these coarser pixels takes the one at its heart."""
+        """A parcel that holds no centre of these coarser pixels takes the one under its middle."""
         shapes = self._shapes
         if grid.crs != self.grid.crs:
             shapes = reproject(shapes, self.grid.crs, grid.crs)
         runs = scan(shapes, grid.transform).within(grid)
         empty = np.flatnonzero((runs.counts(len(self)) == 0) & ~shapely.is_missing(shapes))
-        points = shapely.get_coordinates(shapely.point_on_surface(shapes[empty]))
-        column, row = np.floor(~grid.transform @ points.T).astype(np.int64)
-        return joined([runs, Runs(empty, row, column, column + 1)])
+        inner_points = shapely.point_on_surface(shapes[empty])
+        return joined([runs, pixels_under(inner_points, empty, grid.transform)])
 
 
 def _reaching(shapes: Shapes, grid: Grid) -> NDArray[np.bool_]:
