@@ -17,7 +17,7 @@ from ..files.cells import find_column
 from ..files.outputs import ResultLayer, write_layer
 from ..files.parcels import Parcels
 from ..files.tables import locate
-from ..jobs.options import Frame, Layer
+from ..jobs.options import Frame, Layer, MapParcels
 from ..jobs.records import metadata
 from ..series.season import harvest_year
 from ..series.table import Series
@@ -42,7 +42,7 @@ def crop_map(
     season = listing(np.unique(harvest_year(np.asarray(series.origin))))
     corrections = pd.Series([None] * len(parcels), dtype=object)
     inherited = find_column(parcels.fields.column_names, CORRECTION)
-    if inherited and _recorded_season(parcels.source) == season:
+    if inherited and _is_map_of(parcels.source, season):
         corrections = parcels.field(inherited)
         parcels = parcels.with_fields(parcels.fields.drop_columns(inherited))
     fields = fields.assign(
@@ -85,11 +85,13 @@ def deliver_map(
     return address, table
 
 
-def _recorded_season(layer: Layer) -> str | None:
-    """The harvest year of a crop map in a GeoPackage or a frame; None for any other layer."""
+def _is_map_of(layer: Layer, season: str) -> bool:
+    """Whether a layer is a crop map of this harvest year."""
     if isinstance(layer, Frame):
-        return layer.data.attrs.get(SEASON_KEY)
-    return metadata(locate(layer)).get(SEASON_KEY) if layer.suffix == ".gpkg" else None
+        return bool(layer.data.attrs.get(SEASON_KEY) == season)
+    if layer.suffix == ".gpkg":
+        return metadata(locate(layer)).get(SEASON_KEY) == season
+    return isinstance(layer, MapParcels)  # It records no year, but its own series is being read.
 
 
 def _typed_like(corrections: pd.Series, classes: Sequence[Label]) -> pd.Series:

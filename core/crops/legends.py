@@ -43,7 +43,7 @@ def meanings(labels: Sequence[object], legend: Layer | None = None) -> list[Mean
     The user's `legend` comes first. Labels are read as RPG codes only when most of those that
     look like one are: in a farm's own list POT is potato, not pumpkin.
     """
-    own = _read_own(legend) if legend else {}
+    own = _read_own(Layer.parse(legend)) if legend else {}
     codes, names = _built_in()
     texts = [spelling(label) for label in labels]
     shaped = [text for text in texts if len(text) == _CODE_LENGTH and text.isupper()] or texts

@@ -3,6 +3,7 @@
 Without an output, which only a Python program may leave out, a result is returned as a frame.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 from ..errors import ParcelCropError
 from ..jobs import records
 from ..jobs.options import Frame, Layer
-from ..terms.fields import CHECKSUMS_KEY, ID, MAP_KEY, SEASON_KEY, SERIES_KEY
+from ..terms.fields import CHECKSUMS_KEY, FIELDS_KEY, ID, MAP_KEY, SEASON_KEY, SERIES_KEY
 from . import geopackage, styles, user_work, workbooks
 from .parcels import Parcels, parse_wkb
 from .paths import check_columns, replacing, scratch_beside
@@ -118,7 +119,7 @@ def write_layer(
     features = parcels.features if parcels.has_geometry else None
     if features and output.suffix != ".parquet":
         features = with_one_type(features)
-    metadata = dict(layer.metadata)
+    metadata = {**layer.metadata, FIELDS_KEY: json.dumps(results)}
     # Checksums vouch that the input holds the same, which a map made from itself cannot.
     if output.suffix == ".gpkg" and not _is_same_layer(parcels.source, output):
         copied = table.drop_columns(results)

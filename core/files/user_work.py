@@ -22,7 +22,15 @@ from ..constants import METRES_A_DEGREE
 from ..errors import ParcelCropError, listing
 from ..jobs import records
 from ..jobs.options import Layer
-from ..terms.fields import CHECKSUMS_KEY, CORRECTION, ID, SEASON_KEY, STATISTIC, result_fields
+from ..terms.fields import (
+    CHECKSUMS_KEY,
+    CORRECTION,
+    FIELDS_KEY,
+    ID,
+    SEASON_KEY,
+    STATISTIC,
+    result_fields,
+)
 from . import cells, workbooks
 from .parcels import Parcels
 from .paths import stored_name
@@ -80,7 +88,9 @@ class EarlierLayer:
         layer, names, has_geometry = earlier
         if has_geometry and not parcels.has_geometry:
             raise ParcelCropError("would_lose_outlines", output=output)
+        recorded = records.metadata(layer)
         ours = result_fields(names) | _zonal_fields(names, results, output)
+        ours |= set(json.loads(recorded.get(FIELDS_KEY, "[]"))) & set(names) - {ID, CORRECTION}
         id_name = cells.find_column(names, ID) or cells.find_column(names, parcels.id_field or ID)
         theirs = [name for name in names if name not in ours and name != ID]
         if not theirs and not has_geometry:
@@ -94,7 +104,7 @@ class EarlierLayer:
         old = Parcels(layer, features, pd.Index(ids.to_pandas()), id_name)
         place = _match(old, parcels)
         old = old.with_fields(features.fields.select(theirs))
-        return cls(output, old, place, bool(ours), records.metadata(layer))
+        return cls(output, old, place, bool(ours), recorded)
 
     def refuse_lost_corrections(self, season: str | None = None) -> None:
         """Refuse a run that lacks a corrected parcel, or is for another harvest year."""
@@ -176,6 +186,8 @@ class EarlierLayer:
         shared = pd.Series(np.where(filled, self.place, -1)).duplicated(keep=False).to_numpy()
         if (lost := filled & ((self.place < 0) | shared)).any():
             ids = listing(self.old.ids[lost].fillna("no id"), 5)
+            if name.lower() == CORRECTION:
+                raise ParcelCropError("would_lose_some_corrections", output=self.output, ids=ids)
             raise ParcelCropError("would_lose_values", output=self.output, field=name, ids=ids)
 
     def _sources(self, filled: Rows, count: int) -> pa.Array:

@@ -243,7 +243,7 @@ def _first_to_sample(group: list[Candidate]) -> list[Candidate]:
 
 def _sign(candidate: Candidate) -> Sign:
     scene = candidate.scene
-    wanted = (
+    wanted: list[str] = (
         [name for name in ("B02", "B04", "B08") if name in scene.bands]
         or clouds.visible_bands(scene)
         or [name for name in scene.bands if name in SENTINEL_2.bands][:1]

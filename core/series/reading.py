@@ -25,7 +25,10 @@ from .units import to_physical
 
 _SWAP_SAMPLE = 50  # parcels
 _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make a curve smoother
-_SMOOTHER = 0.5  # the reference tables give over 0.9 as they are
+#: How much of its roughness a curve may keep once the swap is undone, for a few parcels and for a
+#: whole sample. On the reference tables, correct dates give at least 0.88 and 0.98.
+_SMOOTHER_FEW, _SMOOTHER_SAMPLE = 0.85, 0.96
+_REVISIT = 5  # days
 _OWN = ("date", "pixels", "filled", "status", "narrow", "extraction")
 # Numbers that change with time, yet describe the row or the image and not the crop.
 _NOT_MEASURED = re.compile(
@@ -167,7 +170,8 @@ def _refuse_swapped_dates(
 ) -> None:
     """A spreadsheet in another language swaps day and month wherever the day is 12 or less.
 
-    Crops change gradually, so this shows as curves that are far smoother once it is undone.
+    Crops change gradually, so this shows as curves that are smoother once it is undone. Where
+    clouds make any curve rough, it shows as dates that only then follow the satellite's revisits.
     """
     rows = np.flatnonzero((parcel < _SWAP_SAMPLE) & ~np.isnat(date))
     dates = pd.DatetimeIndex(date[rows])
@@ -175,16 +179,25 @@ def _refuse_swapped_dates(
     swappable = (day <= 12) & (day != month)
     if len(dates[swappable].unique()) < _MIN_SWAPPED_DATES:
         return
-    as_read = (year * 13 + month) * 32 + day
-    swapped = np.where(swappable, (year * 13 + day) * 32 + month, as_read)
+    undone = {"year": year, "month": np.where(swappable, day, month)}
+    undone["day"] = np.where(swappable, month, day)
+    as_read, swapped = (
+        np.asarray(each, "datetime64[D]").view(np.int64) for each in (dates, pd.to_datetime(undone))
+    )
+    # A place is seen from three orbits at most, each of which returns every five days.
+    follows_orbits = len(set(swapped % _REVISIT)) <= 3 and len(set(as_read % _REVISIT)) == _REVISIT
+    follows_orbits &= len(dates[swappable].unique()) >= 2 * _REVISIT  # or it could be chance
 
     def roughness(order: NDArray[np.int64], column: NDArray[np.float32]) -> float:
         ranked = rows[np.lexsort((order, parcel[rows]))]
         ranked = ranked[~np.isnan(column[ranked])]
-        return float((np.diff(column[ranked])[np.diff(parcel[ranked]) == 0] ** 2).sum())
+        steps = np.diff(column[ranked])[np.diff(parcel[ranked]) == 0]
+        return float(np.sqrt(np.abs(steps)).sum())  # The root keeps clouds from deciding.
 
-    if any(
-        roughness(swapped, column) < _SMOOTHER * roughness(as_read, column)
+    is_whole_sample = len(np.unique(parcel[rows])) >= _SWAP_SAMPLE
+    limit = _SMOOTHER_SAMPLE if is_whole_sample else _SMOOTHER_FEW
+    if follows_orbits or any(
+        roughness(swapped, column) < limit * roughness(as_read, column)
         for name, column in values.items()
         if variable_of(name)[1] in CENTRAL and len(rows) >= _MIN_SWAP_ROWS
     ):

@@ -17,6 +17,7 @@ COPY_NUMBER = "parcelcrop_number"
 SERIES_KEY = "PARCELCROP_SERIES"  # where a map's series is, unless it is stored with the map
 SEASON_KEY = "PARCELCROP_SEASON"  # a map's harvest year
 CHECKSUMS_KEY = "PARCELCROP_CHECKSUMS"  # of the outlines and fields that were copied from the input
+FIELDS_KEY = "PARCELCROP_FIELDS"  # the names of the fields that the run computed
 MAP_KEY = "PARCELCROP_MAP"  # on a series table, the map that it was stored with
 
 STATISTIC = (
@@ -33,8 +34,9 @@ _RESULTS = {
     "crop confidence crop_2 conf_2 status": "crop_group|n_obs|pixels",
     "trained crop_cv confidence": "",
     "reference fold confidence": "",
-    "verdict doubt reason": "declared|reason_code",
-    "status n_obs longest_gap": "greenup|peak|senescence|peak_value|season_days|cycles|bare_days"
+    "verdict doubt reason": "declared|reason_code?",
+    "status n_obs longest_gap": "greenup|peak|senescence|peak_value|season_days?|cycles|bare_days"
+    rf"|(?=.{{10}}$)({_BUILT_IN})_.*"
     rf"|outlier|out_score|{_VARIABLE}(_({STATISTIC}))?_({STATISTIC}|amplitude|integral|\d{{6,8}})",
     "PC1 status n_obs": r"PC\d+",
     "cluster distance status n_obs": "",
@@ -57,7 +59,8 @@ def result_fields(names: Sequence[str]) -> set[str]:
     """
     found = set()
     for signature, others in _RESULTS.items():
-        required = set(signature.split())
+        # A Shapefile cuts names to ten letters.
+        required = {name if name in names else name[:10] for name in signature.split()}
         if required <= set(names):
             matching = {name for name in names if others and re.fullmatch(others, name)}
             if len(required | matching) > 1:

@@ -98,7 +98,9 @@ def test_damaged_and_empty_scenes_are_named_and_the_run_ends(
     if job == "extract":
         options |= {"parcels": parcels((10, 10, 110, 110)), "variables": "NDVI"}
     assert Path(run(job, scenes=folder, **options)["OUTPUT"]).exists()
-    said = "\n".join(line for line in log if "offset" not in line and "Found " not in line)
+    said = "\n".join(
+        line for line in log if "Reflectance offset" not in line and "Found " not in line
+    )
     assert all(day in said for day in ("20220402", "20220403", "20210404"))
     assert "20220401" not in said
 

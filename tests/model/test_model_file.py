@@ -13,6 +13,7 @@ from parcelcrop.core.learn import runtime
 from parcelcrop.core.learn.familiarity import Familiarity
 from parcelcrop.core.learn.model import PRETRAINED, load_model
 from parcelcrop.core.terms.crops import CLASSES
+from parcelcrop.core.train.graphs import INPUT, Graph
 
 
 def test_the_pretrained_model_is_small_and_knows_every_class(pretrained):
@@ -27,7 +28,15 @@ def test_the_pretrained_model_is_small_and_knows_every_class(pretrained):
 def test_the_contract_comes_back_with_labels_in_their_own_type(pretrained, tmp_path, classes):
     features = np.random.default_rng(0).normal(size=(50, 4))
     known = Familiarity.fit(features)
-    replace(pretrained, classes=classes, familiarity=known).save(tmp_path / "été.onnx")
+    graph = Graph(pretrained.inputs.steps * len(pretrained.inputs.variables))
+    outputs = {
+        "probabilities": graph.op("Slice", INPUT, [0], [len(classes)], [1]),
+        "embedding": graph.op("Slice", INPUT, [0], [4], [1]),
+    }
+    own = replace(
+        pretrained, graph=graph.finish(outputs), classes=classes, groups=None, familiarity=known
+    )
+    own.save(tmp_path / "été.onnx")
     model = load_model(tmp_path / "été.onnx")
     assert [(type(c), c) for c in model.classes] == [(type(c), c) for c in classes]
     assert (model.inputs, model.temperature) == (pretrained.inputs, pretrained.temperature)

@@ -78,7 +78,9 @@ def test_weight_on_position_makes_compact_zones(tables):
     x = 500_000 + 100 * np.arange(20) + 5000 * (np.arange(20) >= 12)
     parcels = tables.path("gpkg")
     shapes = shapely.box(x, 4_800_000, x + 90, 4_800_090)
-    geopandas.GeoDataFrame(geometry=shapes, crs=32631).to_file(parcels)
+    geopandas.GeoDataFrame({"parcel_id": np.arange(20) + 1}, geometry=shapes, crs=32631).to_file(
+        parcels
+    )
     series = tables.series(days, NDVI=truth)
     zones = tables.run(cluster, series, parcels=parcels, clusters=2, position_weight=0.7)
     assert zones["cluster"].tolist() == [1] * 12 + [2] * 8

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop import ParcelCropError, impute, temporal
-from parcelcrop.core.commands import temporal as command
+from parcelcrop.core.explore import temporal as command
 from parcelcrop.core.explore.phenology import phenology
 from parcelcrop.core.jobs.temporal import PhenologyOptions
 
