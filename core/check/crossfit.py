@@ -2,8 +2,10 @@
 
 The classifier is a penalised softmax regression on the curves and the embedding, with a pretrained
 model's log-probabilities as an offset. It is cross-fitted: no parcel is predicted by a fit that
-saw its label. Everything here works on plain arrays. `allowed` is always bool[parcels, classes]:
-one class for a crop, several for a group, and none for a parcel that is not to be learnt from.
+saw its label. `benchmarks/checking.py` measures what each step contributes.
+
+Everything here works on plain arrays. `allowed` is always bool[parcels, classes]: one class for a
+crop, several for a group, and none for a parcel that is not to be learnt from.
 """
 
 import numpy as np

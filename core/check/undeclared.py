@@ -11,9 +11,8 @@ from scipy.special import expit, logit
 from .declarations import MIN_LOCAL_PARCELS, Declarations
 
 #: The log-odds of an undeclared crop: the intercept, and a weight for each column of `signs`.
-COEFFICIENTS = (-5.8, 1.35, 0.7)
-_CORE = 0.8  # A crop's centre is the mean of this share of its parcels, the nearest ones.
-_USUAL_SPREAD = 0.3  # of the logarithm of the distance to a crop's centre
+#: `python benchmarks/checking.py coefficients` fits them, on Denmark and Brabant.
+COEFFICIENTS = (-3.51, 3.54, 0.43)
 #: An outlier is given the undeclared crops in full once their probability reaches this.
 _MIN_TO_NAME = 0.2
 
@@ -70,17 +69,7 @@ def signs(
 
 
 def _outlier_score(points: np.ndarray, peers: np.ndarray) -> np.ndarray:
-    """A robust z-score of the logarithm of each point's distance to the centre of `peers`."""
-
-    def log_distance(rows: np.ndarray) -> np.ndarray:
-        return np.log(np.linalg.norm(rows - centre, axis=1) + 1e-6)
-
+    """The logarithm of each point's distance to the median of `peers`, over their usual one."""
     centre = np.median(peers, axis=0)
-    for _ in range(2):
-        own = log_distance(peers)
-        centre = peers[own <= np.quantile(own, _CORE)].mean(axis=0)
-    own = log_distance(peers)
-    usual = np.median(own)
-    spread = np.hypot(1.48 * np.median(np.abs(own - usual)), _USUAL_SPREAD) / np.sqrt(2)
-    # The peers made the centre, so they are a little nearer to it than other parcels would be.
-    return np.asarray((log_distance(points) - usual - 1 / len(peers)) / spread)
+    distance, usual = (np.linalg.norm(rows - centre, axis=1) + 1e-6 for rows in (points, peers))
+    return np.asarray(np.log(distance / np.median(usual)))

@@ -20,8 +20,6 @@ from .declarations import Declarations
 
 #: The pretrained model may contradict these crops without local examples. See its model card.
 WELL_KNOWN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
-#: Two crops of one group are told apart only if each has this many parcels.
-MIN_PARCELS_WITHIN_GROUP = 30
 #: Two crops are not told apart if more than this share of one is predicted as the other.
 MAX_CONFUSION = 0.08
 #: Correctly declared parcels get very low probabilities about this much more often than the
@@ -85,7 +83,7 @@ def decide(
 
     # Each obstacle to a red verdict is found for every crop that the parcel could have declared,
     # as bool[parcels, classes], because the threshold is set from all these possible declarations.
-    similar, local = _similar_crops(probabilities[checked], declared), declared.is_local
+    similar, local = _similar_crops(probabilities[checked]), declared.is_local
     well_known = np.isin(np.array(declared.classes, str), WELL_KNOWN)
     obstacles = {
         "few_examples": ~(local | (well_known & ~facts[["unfamiliar"]].to_numpy(bool))),
@@ -155,17 +153,15 @@ def _suspect_labels(
     return np.asarray(predicted.max(axis=1) >= np.maximum(size / 2, _MIN_SUSPECT_PARCELS))
 
 
-def _similar_crops(probabilities: np.ndarray, declared: Declarations) -> np.ndarray:
+def _similar_crops(probabilities: np.ndarray) -> np.ndarray:
     """bool[classes, classes]: whether the row's crop is easily taken for the column's.
 
     The confusion matrix is estimated from the probabilities, which wrong labels hardly disturb.
     """
     likely = np.where(probabilities > 0.05, probabilities, 0)
-    predicted = np.eye(len(declared.classes), dtype=np.float32)[probabilities.argmax(axis=1)]
+    predicted = np.eye(probabilities.shape[1], dtype=np.float32)[probabilities.argmax(axis=1)]
     confused = likely.T @ predicted / (likely.sum(axis=0)[:, None] + 3) > MAX_CONFUSION
-    groups, common = np.array(declared.groups, str), declared.counts >= MIN_PARCELS_WITHIN_GROUP
-    related = (groups[:, None] == groups) & ~(common[:, None] & common)
-    return np.asarray(confused | related | np.eye(len(groups), dtype=bool))
+    return np.asarray(confused | np.eye(len(confused), dtype=bool))
 
 
 def _days_needed(declared: Declarations) -> np.ndarray:

@@ -6,6 +6,7 @@ import pytest
 from parcelcrop.core.check.crossfit import cross_fit
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.terms.crops import GROUP_OF
 
 
@@ -16,14 +17,19 @@ def check(run, farm):
 
 
 @pytest.fixture
-def brittany(run, data, tmp_path):
-    """The real parcels, and a check of any of them. The pretrained model has seen this region."""
-    folder = data / "series" / "fr-brittany-2018"
+def tarn(run, data, tmp_path):
+    """Real parcels, and a check of any of them with a network that never saw the region.
+
+    The shipped model was trained on Tarn. `benchmarks/checking.py encoder` makes this one.
+    """
+    folder = data / "series" / "fr-tarn-2018"
+    model = Path(__file__).with_name("held_out.onnx")
+    assert folder.name not in load_model(model).training["sets"]
 
     def check(parcels, series=folder / "series.parquet", **more):
         parcels.to_parquet(tmp_path / "parcels.parquet")
         files = {"parcels": tmp_path / "parcels.parquet", "output": tmp_path / "checked.parquet"}
-        return run("check", series=series, label_field="crop", **files, **more)
+        return run("check", series=series, label_field="crop", model=model, **files, **more)
 
     return pd.read_parquet(folder / "parcels.parquet"), check
 
@@ -120,8 +126,8 @@ def test_a_parcel_like_no_declared_crop_is_not_green(farm, check):
     assert "looks like none of the crops" in layer["reason"][3]
 
 
-def test_a_crop_that_nobody_declared_is_found_among_contracts_for_one_crop(brittany):
-    parcels, check = brittany
+def test_a_crop_that_nobody_declared_is_found_among_contracts_for_one_crop(tarn):
+    parcels, check = tarn
     meadows = parcels[parcels["crop"] == "grassland"][:10]
     layer = check(
         pd.concat([meadows, parcels[parcels["crop"] == "maize"]]).assign(crop="MIS")
@@ -132,8 +138,8 @@ def test_a_crop_that_nobody_declared_is_found_among_contracts_for_one_crop(britt
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.15])
-def test_the_threshold_holds_whatever_the_share_of_wrong_declarations(brittany, share):
-    parcels, check = brittany
+def test_the_threshold_holds_whatever_the_share_of_wrong_declarations(tarn, share):
+    parcels, check = tarn
     rng, truth = np.random.default_rng(0), parcels["crop"].copy()
     swapped = rng.random(len(parcels)) < share
     crops = set(truth)
@@ -146,13 +152,13 @@ def test_the_threshold_holds_whatever_the_share_of_wrong_declarations(brittany, 
     assert outcome["FALSE_REDS"] == pytest.approx(red[~swapped].sum(), abs=10)
 
 
-def test_a_lower_share_of_false_alarms_flags_fewer(brittany):
-    parcels, check = brittany
+def test_a_lower_share_of_false_alarms_flags_fewer(tarn):
+    parcels, check = tarn
     assert check(parcels, false_alarms=0.05)["RED"] < check(parcels, false_alarms=5)["RED"]
 
 
-def test_triticale_fallow_and_rare_crops_are_never_red(brittany):
-    parcels, check = brittany
+def test_triticale_fallow_and_rare_crops_are_never_red(tarn):
+    parcels, check = tarn
     parcels = parcels[::3].reset_index(drop=True)
     changes = {
         "TTH": parcels.index[parcels["crop"] == "winter_wheat"][:40],
@@ -171,8 +177,8 @@ def test_triticale_fallow_and_rare_crops_are_never_red(brittany):
     }
 
 
-def test_a_single_farm_leans_on_the_pretrained_model(brittany):
-    parcels, check = brittany
+def test_a_single_farm_leans_on_the_pretrained_model(tarn):
+    parcels, check = tarn
     parcels = parcels.groupby("crop").head(2).reset_index(drop=True)
     wrong = parcels.index[parcels["crop"] == "maize"][0]
     parcels.loc[wrong, "crop"] = "BTH"
@@ -182,9 +188,9 @@ def test_a_single_farm_leans_on_the_pretrained_model(brittany):
     assert list(check(parcels.loc[[wrong]]).layer()["verdict"]) == ["red"]
 
 
-def test_nothing_is_red_in_early_spring(brittany, data, tmp_path):
-    parcels, check = brittany
-    series = pd.read_parquet(data / "series" / "fr-brittany-2018" / "series.parquet")
+def test_nothing_is_red_in_early_spring(tarn, data, tmp_path):
+    parcels, check = tarn
+    series = pd.read_parquet(data / "series" / "fr-tarn-2018" / "series.parquet")
     series[pd.to_datetime(series["date"]) < "2018-05-10"].to_parquet(tmp_path / "spring.parquet")
     parcels.loc[::20, "crop"] = "rapeseed"
     outcome = check(parcels, tmp_path / "spring.parquet")
@@ -198,3 +204,23 @@ def test_a_field_with_another_value_for_every_parcel_is_no_label(farm, check, fi
     farm.layer["owner"] = [f"farmer {number}" for number in range(60)]
     with pytest.raises(ParcelCropError, match=f"{field} has another value for every parcel"):
         check(label_field=field)
+
+
+def test_the_shipped_model_finds_wrong_declarations_in_scenes_that_it_never_saw(
+    run, data, tmp_path
+):
+    import geopandas
+
+    folder = data / "imagery" / "fr-herault-2018"
+    parcels = geopandas.read_file(folder / "parcels" / "france_data_2018.shp")
+    wheat, vines = (parcels["EC_hcat_n"].str.contains(word) for word in ("wheat", "vineyards"))
+    wrong = parcels[vines].area.nlargest(3).index
+    parcels.loc[wrong, "EC_hcat_n"] = "winter_common_soft_wheat"
+    parcels.to_file(layer := tmp_path / "parcels.gpkg")
+    series = run("extract", scenes=folder / "scenes", parcels=layer, output=tmp_path / "s.parquet")
+    options = {"label_field": "EC_hcat_n", "output": tmp_path / "checked.gpkg"}
+    red = (
+        run("check", series=series["OUTPUT"], parcels=layer, **options).layer()["verdict"] == "red"
+    )
+    assert red[wrong].all()
+    assert red[wheat | vines].drop(wrong).sum() <= 2
