@@ -26,6 +26,7 @@ def prepare_parcels(
     """The parcels with repaired outlines, and their new fields: crop names, area and `repaired`."""
     fields = _decoded(parcels, label_field, legend, feedback)
     if parcels.has_geometry:
+        _ = parcels.crs  # Refuse a layer without one, which no later job could place.
         fields["area_ha"] = parcels.hectares.round(4)
         parcels, fields["repaired"] = _repaired(parcels, feedback)
     return parcels, fields.reindex(range(len(parcels)))

@@ -17,7 +17,7 @@ from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer, MapParcels
 from ..terms.fields import COPY_NUMBER, ID, result_fields
 from . import cells
-from .tables import SPREADSHEETS, Area, Features, check_count, read_features, required_column
+from .tables import Area, Features, check_count, read_features, required_column
 
 Shapes = NDArray[np.object_]
 """Shapely geometries; None where a parcel has none."""
@@ -243,7 +243,7 @@ def read_parcels(
     numbers = (np.arange(count) if features.places is None else features.places.to_numpy()) + 1
     if COPY_NUMBER in table.column_names:
         numbers, table = table[COPY_NUMBER].to_numpy(), table.drop_columns(COPY_NUMBER)
-    if layer.suffix in SPREADSHEETS:
+    if features.is_text:
         table = pa.table(
             {
                 n: cells.ids(table[n], n) if n == name and not numbered else cells.typed(table[n])

@@ -3,6 +3,9 @@
 import csv
 import io
 import itertools
+import locale
+import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -21,6 +24,9 @@ MOST_COLUMNS = 16_384  # as in Excel
 _SAMPLE_BYTES = 2**20
 _SAMPLE_ROWS = 200
 _CELLS_A_THREAD = 2**19
+# Excel saves a plain CSV in the computer's own code page, and the file does not say which.
+_CODE_PAGE = locale.getencoding() if sys.platform == "win32" else "cp1252"
+_SYMBOL_IN_A_WORD = r"([£¥¯³¹¼¾]|(?<=[a-z])¿)[^\W\d_]+"  # where Polish and Slovak have letters
 _FORMULA = r"[=+@\t\r]|-.*[^\d.]"
 
 
@@ -99,10 +105,12 @@ def _text(path: Path) -> Iterable[pa.Table]:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
     text = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+        sample, cp_isolation=["utf_8", "utf_16", _CODE_PAGE], threshold=1
     ).best()
     if text is None:
         raise ParcelCropError("not_text", path=path)
+    if text.encoding == "cp1252" and (word := re.search(_SYMBOL_IN_A_WORD, str(text))):
+        raise ParcelCropError("other_alphabet", path=path, example=word[0])
 
     csv.field_size_limit(2 * _SAMPLE_BYTES)  # an exported outline is one long cell
 

@@ -3,9 +3,12 @@
 import json
 import math
 import warnings
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +17,7 @@ from ..errors import ParcelCropError, listing
 from ..jobs import records
 from ..jobs.options import Frame, Layer
 from ..terms.fields import COPY_KEY
-from . import cells
+from . import archives, cells
 
 SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
 READ_WHOLE = 200_000  # features up to which a layer is read whole even if only a part is wanted
@@ -32,9 +35,25 @@ class Features:
     crs: str | None = None
     geometry_type: str = "Unknown"
     places: pa.Array | None = None  # the features' positions in the file, where not all were read
+    is_text: bool = False  # from a CSV file or a workbook, whose cells have no type
 
     def __len__(self) -> int:
         return len(self.fields if self.wkb is None else self.wkb)
+
+
+@dataclass(frozen=True)
+class _Member(Layer):
+    """A file inside an archive. Messages name the archive, which is what the user chose."""
+
+    archive: Layer = Layer(Path())
+    address: str = ""  # for GDAL; `path` loses the double slash of a network drive
+
+    def __str__(self) -> str:
+        return str(self.archive)
+
+
+def _address(layer: Layer) -> str | Path:
+    return layer.address if isinstance(layer, _Member) else layer.path
 
 
 def read_table(layer: Layer, numeric: Callable[[str], bool] = lambda name: False) -> pa.Table:
@@ -60,13 +79,18 @@ def read_features(
     """
     if isinstance(layer, Frame):
         return _from_frame(layer, spatial)
-    if layer.suffix in SPREADSHEETS:
-        from . import spreadsheets
+    with ExitStack() as stack:
+        if archives.is_archive(layer):
+            stack.enter_context(_reading(layer))
+            path, name = stack.enter_context(archives.opened(layer, spatial))
+            layer = _Member(Path(path), name, layer, path)
+        if layer.suffix in SPREADSHEETS:
+            from . import spreadsheets
 
-        return Features(spreadsheets.read(layer, numeric, columns))
-    if layer.suffix in (".parquet", ".geoparquet"):
-        return _parquet(layer, most, columns)
-    return _ogr(layer, spatial, within, most, columns)
+            return Features(spreadsheets.read(layer, numeric, columns), is_text=True)
+        if layer.suffix in (".parquet", ".geoparquet"):
+            return _parquet(layer, most, columns)
+        return _ogr(layer, spatial, within, most, columns)
 
 
 def check_count(layer: Layer, count: int, most: float) -> None:
@@ -75,27 +99,42 @@ def check_count(layer: Layer, count: int, most: float) -> None:
 
 
 def locate(layer: Layer, spatial: bool = True) -> Layer:
-    """The layer that is meant, by name, in a file that GDAL reads."""
+    """The layer that is meant, by name, in a file that GDAL reads.
+
+    Without a name, that is the layer named like the file, or else the only one with features.
+    An empty layer is chosen only if no other of its kind has features.
+    """
     import pyogrio
 
     found = {
         str(name): kind is not None
-        for name, kind in pyogrio.list_layers(layer.path)
+        for name, kind in pyogrio.list_layers(_address(layer))
         if name != records.STYLES
     }
-    if layer.name is None:
-        names = records.likely(layer, found, spatial)
-    else:
+    if layer.name is not None:
         names = [name for name in found if name.lower() == layer.name.lower()]
+    elif len(found) == 1:
+        names = list(found)
+    else:
+        filled = {
+            name: kind
+            for name, kind in found.items()
+            if pyogrio.read_info(_address(layer), name, force_feature_count=True)["features"]
+        }
+        names = records.likely(layer, found, spatial)
+        if spatial in filled.values() or len(names) > 1:
+            names = [name for name in names if name in filled]
+            found = filled or found
     if len(names) != 1:
+        chosen = layer.archive.path if isinstance(layer, _Member) else layer.path
         raise ParcelCropError(
             "which_layer",
-            path=layer.path,
+            path=chosen,
             layers=listing(found) or "(none)",
-            file=layer.path.name,
+            file=chosen.name,
             example=next(iter(names or found), "parcels"),
         )
-    return Layer(layer.path, names[0])
+    return replace(layer, name=names[0])
 
 
 @contextmanager
@@ -106,7 +145,14 @@ def _reading(layer: Layer) -> Iterator[None]:
             yield
     except MemoryError:  # Arrow's is also an ArrowException, but the file is sound
         raise
-    except (RuntimeError, pa.ArrowException, OSError, ValueError) as error:
+    except (
+        RuntimeError,
+        pa.ArrowException,
+        OSError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise ParcelCropError(
             "layer_unreadable", layer=layer, error=str(error).split(";")[0]
         ) from None
@@ -176,7 +222,7 @@ def describe(layer: Layer) -> tuple[list[str], bool]:
         if layer.suffix == ".parquet":
             names, geo = _parquet_fields(pyarrow.parquet.read_schema(layer.path))
             return names, geo is not None
-        info = pyogrio.read_info(layer.path, locate(layer).name)
+        info = pyogrio.read_info(_address(layer), locate(layer).name)
         return list(info["fields"]), info["geometry_type"] is not None
 
 
@@ -188,14 +234,14 @@ def _ogr(
     with _reading(layer):
         layer = locate(layer, spatial)
         keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
-        info = pyogrio.read_info(layer.path, layer.name)
+        info = pyogrio.read_info(_address(layer), layer.name)
         # A DBF that declares no encoding was written by Windows in western Europe.
         undeclared = layer.suffix in (".shp", ".dbf") and info["encoding"] != "UTF-8"
         large = info["crs"] and info["features"] > READ_WHOLE
         if not (bounds := within(info["crs"]) if within and large else None):
             check_count(layer, info["features"], most)
         meta, table = pyogrio.read_arrow(
-            layer.path,
+            _address(layer),
             layer.name,
             encoding="cp1252" if undeclared else None,
             columns=columns,
@@ -211,7 +257,7 @@ def _ogr(
     places = None
     if bounds:
         every = pyogrio.read_arrow(
-            layer.path, layer.name, columns=[], read_geometry=False, return_fids=True
+            _address(layer), layer.name, columns=[], read_geometry=False, return_fids=True
         )[1].column(0)
         table = table.sort_by(key := table.column_names[0])
         places = pa.array(every.to_numpy().searchsorted(table[key].to_numpy()))
