@@ -1,7 +1,7 @@
 """Gap filling against linear interpolation and scikit-learn's imputers; exploring at scale.
 
 Real observations are hidden in two runs of 30 days a parcel, and `impute` is run as a command on
-what is left. `python gaps.py accuracy`, `speed` or `growth` runs one part.
+what is left. `python gaps.py accuracy`, `ablation`, `speed` or `growth` runs one part.
 """
 
 import os
@@ -14,12 +14,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measure import WORK, Timing, measure, parcelcrop, print_table
+from parcelcrop.core.feedback import Feedback
+from parcelcrop.core.gaps.filling import Filling, fill
+from parcelcrop.core.gaps.network import Network
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
+from threadpoolctl import threadpool_limits
 
 SERIES = Path(os.environ.get("PARCELCROP_DATA", ""), "series")
 REGIONS = {"Tarn": "fr-tarn-2018", "Brittany": "fr-brittany-2018", "Brabant": "nl-brabant-2025"}
-UNTUNED = {"Gascony": "fr-gascony-2023", "Corsica": "fr-corsica-2022", "Austria": "at-2017-l1c"}
+UNTUNED = {
+    "Gascony": "fr-gascony-2023",
+    "Corsica": "fr-corsica-2022",
+    "Austria": "at-2017-l1c",
+    "Denmark": "dk-2017-l1c",
+    "Canada": "ca-2017",
+}
+SMALL = (5, 20, 100)  # parcels
 GIVEN, FILLED = WORK / "gaps.parquet", WORK / "gaps-filled.parquet"
 
 
@@ -93,12 +104,41 @@ def accuracy_rows() -> Iterator[tuple[object, ...]]:
         yield region + ", untuned" * (region in UNTUNED), *peers, alone, ratios[0], whole, ratios[1]
 
 
+def in_memory(table: pd.DataFrame, method: str) -> tuple[float, float]:
+    """The error on NDVI of a method or of the network alone, and its CPU seconds."""
+    left, hidden = hide(table)
+    columns = ["NDVI", *(name for name in left.columns.unique(0) if name != "NDVI")]
+    columns = [name for name in columns if left[name].notna().any(axis=None)]
+    cube = np.stack([left[name].to_numpy(np.float32) for name in columns])
+    days = (left["NDVI"].columns - left["NDVI"].columns[0]).days.to_numpy()
+    start = time.process_time()
+    if method == "network":
+        with threadpool_limits(1):
+            cube = Network(cube, days)(cube)
+    else:
+        fill(cube, days, columns, Filling(method), Feedback())
+    return error(cube[0], table, hidden), time.process_time() - start
+
+
+def ablation_rows() -> Iterator[tuple[object, ...]]:
+    """Each half of `auto` alone, and their average, on the whole table."""
+    for region, name in (REGIONS | UNTUNED).items():
+        table = load(name)
+        yield region, *(x for m in ("gmm", "network", "auto") for x in in_memory(table, m))
+
+
 def small_rows() -> Iterator[tuple[object, ...]]:
-    for region, name in REGIONS.items():
-        table = load(name).sample(300, random_state=0)[["NDVI"]].dropna(axis=1, how="all")
-        left, hidden = hide(table)
-        straight, auto = error(linear(left), table, hidden), error(ours(left)[0], table, hidden)
-        yield region, straight, auto, auto / straight
+    """From how many parcels the mixture beats straight lines, over ten samples of each size."""
+    for region, name in (REGIONS | UNTUNED).items():
+        ndvi, ratios = load(name)[["NDVI"]], []
+        for size in SMALL:
+            samples = [ndvi.sample(size, random_state=seed) for seed in range(10)]
+            mixture, straight = (
+                np.nanmean([in_memory(s.dropna(axis=1, how="all"), method)[0] for s in samples])
+                for method in ("gmm", "linear")
+            )
+            ratios.append(mixture / straight)
+        yield region, *ratios
 
 
 def speed_rows() -> Iterator[tuple[object, ...]]:
@@ -142,12 +182,16 @@ def growth_rows() -> Iterable[list[str]]:
 if __name__ == "__main__":
     if not SERIES.is_dir():
         sys.exit("Set PARCELCROP_DATA to the folder of reference data.")
-    parts = sys.argv[1:] or ["accuracy", "speed", "growth"]
+    parts = sys.argv[1:] or ["accuracy", "ablation", "speed", "growth"]
     if "accuracy" in parts:
         peers = ["Linear", "Mean", "KNNImputer", "IterativeImputer"]
         auto = ["auto, NDVI alone", "To the best peer", "auto, whole table", "To the best peer"]
         print_table(["NDVI MAE", *peers, *auto], accuracy_rows())
-        print_table(["NDVI MAE, 300 parcels", "Linear", "auto", "Ratio"], small_rows())
+    if "ablation" in parts:
+        header = ["gmm", "CPU s", "Network", "CPU s", "auto", "CPU s"]
+        print_table(["NDVI MAE", *header], ablation_rows())
+        sizes = [f"{size} parcels" for size in SMALL]
+        print_table(["MAE of gmm over that of linear", *sizes], small_rows())
     if "speed" in parts:
         header = ["Method", "Parcels", "Seconds", "Times faster than KNNImputer", "MAE", "Peak MB"]
         print_table(header, speed_rows())

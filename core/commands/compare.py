@@ -5,6 +5,7 @@ import numpy as np
 from ..feedback import Feedback
 from ..files.outputs import write_table
 from ..gaps.comparison import Comparison
+from ..gaps.filling import Filling
 from ..jobs.compare import Compare
 from ..jobs.options import Layer, Result
 from ..report.comparison import write_comparison
@@ -19,7 +20,19 @@ def run(job: Compare, feedback: Feedback) -> Result:
     series = series.take(sample(np.diff(series.starts) > 0, job.sample, job.seed))
     series = with_variables(series, job.variables)
     days, variables = days_of(series), list(series.values)
-    comparison = Comparison.of(as_cube(series, variables, days), days, variables, job, feedback)
+    fillings = [
+        Filling(m, job.stiffness, job.degree, job.neighbours, job.seed) for m in job.methods
+    ]
+    comparison = Comparison.of(
+        as_cube(series, variables, days),
+        days,
+        variables,
+        fillings,
+        gaps=job.gaps,
+        gap_days=job.gap_days,
+        seed=job.seed,
+        feedback=feedback,
+    )
     scores = comparison.scores()
     for row in scores.itertuples():
         feedback.info(f"{row.variable}, {row.method}: MAE {row.mae:.4f}, RMSE {row.rmse:.4f}.")

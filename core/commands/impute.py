@@ -4,6 +4,7 @@ import numpy as np
 
 from ..feedback import Feedback
 from ..files.outputs import deliver_table
+from ..gaps.filling import Filling
 from ..gaps.imputation import impute
 from ..jobs.impute import Impute
 from ..jobs.options import Result
@@ -11,7 +12,15 @@ from ._inputs import read_season
 
 
 def run(job: Impute, feedback: Feedback) -> Result:
-    series = impute(read_season(job, feedback), job, feedback.part(0.1, 0.8))
+    filling = Filling(job.method, job.stiffness, job.degree, job.neighbours, job.seed)
+    series = impute(
+        read_season(job, feedback),
+        filling,
+        step=job.step,
+        steps_only=job.steps_only,
+        smooth=job.smooth,
+        feedback=feedback.part(0.1, 0.8),
+    )
     added = np.count_nonzero(np.asarray(series.filled))
     feedback.info(f"{added:,} of the {len(series.date):,} rows are filled.")
     if empty := np.count_nonzero(np.diff(series.starts) == 0):

@@ -1,6 +1,7 @@
 """Scoring the gap-filling methods on observations that were hidden from them."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +9,14 @@ import pandas as pd
 
 from ..errors import ParcelCropError
 from ..feedback import Feedback
-from ..jobs.compare import Compare
 from ..series.curves import Curves, Days, Mask
-from .filling import fill
+from .filling import Filling, fill
 from .hiding import held_out
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Arrays are [variables, parcels, dates]."""
+    """What each method put in the hidden cells. Arrays are [variables, parcels, dates]."""
 
     variables: list[str]
     truth: Curves  # NaN in the real gaps
@@ -26,21 +26,32 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, truth: Curves, days: Days, variables: list[str], job: Compare, feedback: Feedback
+        cls,
+        truth: Curves,
+        days: Days,
+        variables: list[str],
+        fillings: Sequence[Filling],
+        *,
+        gaps: int,
+        gap_days: int,
+        seed: int,
+        feedback: Feedback,
     ) -> "Comparison":
-        # Another stream than that from which the methods draw, with the same seed, their own runs.
-        rng = np.random.default_rng([job.seed, 1])
-        hidden = held_out(truth, days, rng, job.gaps, (job.gap_days, job.gap_days))
+        """Hide `gaps` runs of `gap_days` in each parcel, and fill them with each method."""
+        # The network hides runs too. A separate random stream keeps these independent of its own.
+        rng = np.random.default_rng([seed, 1])
+        hidden = held_out(truth, days, rng, gaps, (gap_days, gap_days))
         if not hidden.any(axis=(1, 2)).all():
             raise ParcelCropError("nothing_to_hide", parcels=truth.shape[1], dates=len(days))
         filled, seconds = {}, {}
-        for number, method in enumerate(job.methods):
+        for number, filling in enumerate(fillings):
+            method = filling.method
             feedback.info(f"Filling with {method}.")
             filled[method] = np.where(hidden, np.nan, truth)
             start = time.perf_counter()
-            fill(filled[method], days, variables, method, job, Feedback())
+            fill(filled[method], days, variables, filling, Feedback())
             seconds[method] = time.perf_counter() - start
-            feedback.progress((number + 1) / len(job.methods))
+            feedback.progress((number + 1) / len(fillings))
         return cls(variables, truth, hidden, filled, seconds)
 
     def scores(self) -> pd.DataFrame:

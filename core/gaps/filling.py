@@ -1,8 +1,8 @@
-"""The methods that fill gaps, and what holds for all of them.
+"""The methods that fill gaps, and the rules that all of them follow.
 
-Observed values do not change. Filled ones stay in their variable's physical range. What other
-parcels cannot tell, such as a date that nobody has, is filled along time. A parcel never seen
-stays empty.
+Observed values do not change, and filled ones stay in their variable's physical range. A gap that
+other parcels say nothing about, such as a date that no parcel has, is interpolated linearly. A
+parcel that was never seen stays empty.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,134 +14,134 @@ import numpy as np
 
 from ..feedback import Feedback
 from ..imagery.variables import variable
-from ..jobs.impute import FillingOptions
 from ..series import curves
 from ..series.curves import Curves, Days, has_values
 from ..series.similarity import Scale, sample
 from ..series.table import variable_of
 from ..threads import threads
-from . import blend
 from .mixture import Mixture
 from .neighbours import Neighbours
+from .network import Network
 
 Filler = Callable[[Curves], Curves]
-"""From some parcels with NaN in their gaps to an estimate of every cell; NaN where it has none."""
+"""Takes curves with NaN in their gaps, and estimates every cell. NaN means no estimate."""
 
-_CELLS_A_TASK = 2**21
+#: `auto` uses the mixture from this many parcels. With five, it is often worse than straight lines
+#: (see the table of small samples in `benchmarks/gaps.py`).
+MIN_MIXTURE_PARCELS = 20
+#: `auto` also uses the network from this many parcels. With fewer, it learns too little.
+MIN_NETWORK_PARCELS = 150
+_CELLS_PER_TASK = 2**21
 
 
 @dataclass(frozen=True)
-class _Work:
-    """What a method is fitted with."""
+class Filling:
+    """A gap-filling method and its settings, as `docs/gaps.md` describes them."""
 
-    cube: Curves
-    days: Days
-    columns: Sequence[str]
-    options: FillingOptions
-    pool: Executor
-    feedback: Feedback
-
-    def each(self, fit: Callable[[Curves], Filler]) -> Filler:
-        """Fit a method of one variable to each of them."""
-        fillers = list(self.pool.map(fit, self.cube))
-        return lambda cube: np.stack([f(v) for f, v in zip(fillers, cube, strict=True)])
-
-    def along_time(self, method: Callable[..., Curves], *settings: float) -> Filler:
-        return self.each(lambda _: lambda values: method(values, self.days, *settings))
+    method: str = "auto"
+    stiffness: float = 30.0  # of least-squares, in days
+    degree: int = 2  # of polynomial
+    neighbours: int = 5  # of knn
+    seed: int = 0
 
 
-def _auto(work: _Work) -> Filler:
-    mix = blend.Blend(work.cube, work.days, work.options.seed, work.pool, work.feedback.progress)
-    for column, weights, (error, straight) in zip(
-        work.columns, mix.weights, mix.errors, strict=True
-    ):
-        parts = [f"{w:.0%} {name}" for name, w in zip(blend.NAMES, weights, strict=True) if w]
-        score = f" Mean error on hidden observations {error:.3g}, linear {straight:.3g}."
-        work.feedback.info(f"{column}: {', '.join(parts)}.{score * bool(np.isfinite(error))}")
-    return mix
-
-
-def _mean(values: Curves) -> Filler:
+def _mean(values: Curves, days: Days, filling: Filling) -> Filler:
     means = np.nanmean(values, axis=0, dtype=float).astype(np.float32)
     return lambda some: np.broadcast_to(means, some.shape)
 
 
-def _iterative(work: _Work) -> Filler:
+def _iterative(values: Curves, days: Days, filling: Filling) -> Filler:
     from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
     from sklearn.linear_model import Ridge
 
-    def fit(values: Curves) -> Filler:
-        scale, seed = Scale.of(values), work.options.seed
-        imputer = IterativeImputer(
-            Ridge(10),
-            max_iter=5,
-            n_nearest_features=20,
-            keep_empty_features=True,
-            random_state=seed,
-        )
-        values = values[sample(has_values(values, axis=1), 3000, seed)]
-        unknown = np.where(np.isnan(values).all(axis=0), np.nan, 0)
-        imputer.fit(scale.standard(values))
-        return lambda some: (
-            imputer.transform(scale.standard(some)) * scale.spread + scale.centre + unknown
-        )
-
-    return work.each(fit)
+    scale, seed = Scale.of(values), filling.seed
+    imputer = IterativeImputer(
+        Ridge(10), max_iter=5, n_nearest_features=20, keep_empty_features=True, random_state=seed
+    )
+    values = values[sample(has_values(values, axis=1), 3000, seed)]
+    unknown = np.where(has_values(values, axis=0), 0, np.nan)
+    imputer.fit(scale.standard(values))
+    return lambda some: (
+        imputer.transform(scale.standard(some)) * scale.spread + scale.centre + unknown
+    )
 
 
-#: The methods that need no other parcel, and so can fill any date.
-ALONG_TIME: dict[str, Callable[[_Work], Filler]] = {
-    "linear": lambda w: w.along_time(curves.linear),
-    "least-squares": lambda w: w.along_time(curves.least_squares, w.options.stiffness),
-    "polynomial": lambda w: w.along_time(curves.polynomial, w.options.degree),
+def _mixture_or_linear(values: Curves, days: Days, filling: Filling) -> Filler:
+    if has_values(values, axis=1).sum() < MIN_MIXTURE_PARCELS:
+        return partial(curves.linear, days=days)
+    return Mixture(values, days, filling.seed)
+
+
+# Each entry fits a method to float32[parcels, dates] of one variable.
+#: These methods need no other parcel, so they can fill any date.
+ALONG_TIME: dict[str, Callable[[Curves, Days, Filling], Filler]] = {
+    "linear": lambda _, days, f: partial(curves.linear, days=days),
+    "least-squares": lambda _, days, f: lambda some: curves.least_squares(some, days, f.stiffness),
+    "polynomial": lambda _, days, f: lambda some: curves.polynomial(some, days, f.degree),
 }
-#: The methods that learn from other parcels, on the dates that some of them have.
-ACROSS_PARCELS: dict[str, Callable[[_Work], Filler]] = {
-    "auto": _auto,
-    "mean": lambda w: w.each(_mean),
-    "knn": lambda w: w.each(
-        partial(Neighbours, days=w.days, count=w.options.neighbours, seed=w.options.seed)
-    ),
+#: These methods learn from other parcels, on the dates that some of them have.
+ACROSS_PARCELS: dict[str, Callable[[Curves, Days, Filling], Filler]] = {
+    "auto": _mixture_or_linear,  # `_fit` adds the network, which reads all variables together.
+    "mean": _mean,
+    "knn": lambda values, days, f: Neighbours(values, days, f.neighbours, f.seed),
     "iterative": _iterative,
-    "gmm": lambda w: w.each(partial(Mixture, days=w.days, seed=w.options.seed)),
+    "gmm": lambda values, days, f: Mixture(values, days, f.seed),
 }
+
+
+def _fit(cube: Curves, days: Days, filling: Filling, pool: Executor, feedback: Feedback) -> Filler:
+    """Fit the method to float32[variables, parcels, dates]."""
+    fit = (ALONG_TIME | ACROSS_PARCELS)[filling.method]
+    fitting = pool.map(lambda values: fit(values, days, filling), cube)
+    large = has_values(cube, axis=2).sum(axis=1) >= MIN_NETWORK_PARCELS
+    network = None
+    if filling.method == "auto" and large.any():
+        network = Network(cube, days, filling.seed, feedback.progress)
+    fillers = list(fitting)
+
+    def estimate(part: Curves) -> Curves:
+        filled = np.stack([filler(values) for filler, values in zip(fillers, part, strict=True)])
+        if network:
+            filled[large] = (filled[large] + network(part)[large]) / 2
+        return filled
+
+    return estimate
 
 
 def fill(
     cube: Curves,
     days: Days,
     columns: Sequence[str],
-    method: str,
-    options: FillingOptions,
+    filling: Filling,
     feedback: Feedback,
     smooth: float = 0,
 ) -> None:
     """Fill float32[columns, parcels, dates] in place. Every column needs an observation.
 
-    `days` rise. With `smooth`, in days, the completed curves are smoothed, observations included.
+    `days` must be in ascending order. With `smooth`, in days, the completed curves are smoothed,
+    including their observations.
     """
-    known = np.array([has_values(values, axis=0) for values in cube])
-    used = slice(None) if method in ALONG_TIME or known.any(axis=0).all() else known.any(axis=0)
+    any_date = filling.method in ALONG_TIME
+    fillable = np.array([has_values(values, axis=0) | any_date for values in cube])
+    used = slice(None) if fillable.any(axis=0).all() else fillable.any(axis=0)
     bounds = [limits(column, values) for column, values in zip(columns, cube, strict=True)]
 
     def complete(parcels: slice) -> None:
         part = cube[:, parcels]
         estimates = np.full_like(part, np.nan)
         estimates[:, :, used] = filler(np.ascontiguousarray(part[:, :, used]))
-        for values, estimate, dates, bound in zip(part, estimates, known, bounds, strict=True):
+        for values, estimate, dates, bound in zip(part, estimates, fillable, bounds, strict=True):
             gaps = np.isnan(values)
             gaps &= ~gaps.all(axis=1, keepdims=True)
-            np.copyto(values, estimate.clip(*bound), where=gaps & (dates | (method in ALONG_TIME)))
+            np.copyto(values, estimate.clip(*bound), where=gaps & dates)
             if (gaps := gaps & np.isnan(values)).any():
                 np.copyto(values, curves.linear(values, days).clip(*bound), where=gaps)
             if smooth:
                 values[:] = curves.least_squares(values, days, smooth).clip(*bound)
 
     with threads(numerical=True) as pool:
-        work = _Work(cube[:, :, used], days[used], columns, options, pool, feedback.part(0, 0.6))
-        filler = (ALONG_TIME | ACROSS_PARCELS)[method](work)
-        del work
+        filler = _fit(cube[:, :, used], days[used], filling, pool, feedback.part(0, 0.6))
         tasks = _tasks(cube)
         for done, _ in enumerate(pool.map(complete, tasks), 1):
             feedback.progress(0.6 + 0.4 * done / len(tasks))
@@ -169,5 +169,5 @@ def limits(column: str, values: Curves) -> tuple[float, float]:
 
 def _tasks(cube: Curves) -> list[slice]:
     columns, parcels, dates = cube.shape
-    size = int(np.clip(_CELLS_A_TASK // (columns * dates), 256, 8192))
+    size = int(np.clip(_CELLS_PER_TASK // (columns * dates), 256, 8192))
     return [slice(first, first + size) for first in range(0, parcels, size)]

@@ -8,7 +8,7 @@ from ..series.curves import Curves, Days, Mask, has_values
 def cloudy_runs(
     seen: Mask, days: Days, rng: np.random.Generator, runs: int, length: tuple[float, float]
 ) -> Mask:
-    """bool[parcels, dates]: the observations that lie in some cloudy runs of each parcel's own.
+    """bool[parcels, dates]: the observations that lie in random runs of days, drawn per parcel.
 
     A run lasts between the two numbers of days in `length`, but at most a quarter of the table's
     span. Runs may overlap. A parcel that would be left with no observation loses none.
@@ -23,7 +23,10 @@ def cloudy_runs(
 def held_out(
     cube: Curves, days: Days, rng: np.random.Generator, runs: int, length: tuple[float, float]
 ) -> Mask:
-    """The same for [variables, parcels, dates]. A run hides all variables, but none altogether."""
+    """`cloudy_runs` for [variables, parcels, dates].
+
+    A run hides all variables at once, but each keeps at least one observation in each parcel.
+    """
     seen = ~np.isnan(cube)
     hidden = seen & cloudy_runs(has_values(cube, axis=0), days, rng, runs, length)
     return hidden & (seen & ~hidden).any(axis=2, keepdims=True)

@@ -1,4 +1,4 @@
-"""From a series with gaps to one in which every parcel has every date of its season."""
+"""Fill a series, so that every parcel has every date of its season."""
 
 from dataclasses import replace
 
@@ -6,26 +6,34 @@ import numpy as np
 
 from ..errors import ParcelCropError
 from ..feedback import Feedback
-from ..jobs.impute import Impute
 from ..series.curves import Curves, Mask
 from ..series.grid import as_cube, cells_of, days_of
 from ..series.table import Series, variable_of
 from ..series.variables import measured, require_observations
 from ..terms.season import LENGTH
-from .filling import fill, standard_errors
+from .filling import Filling, fill, standard_errors
 
 
-def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
+def impute(
+    series: Series,
+    filling: Filling,
+    *,
+    step: int | None = None,
+    steps_only: bool = False,
+    smooth: float = 0,
+    feedback: Feedback,
+) -> Series:
     """The filled series. What an earlier run filled is filled again from the observations.
 
-    A value that was filled in an observed row, where only some columns were empty, is marked in
-    a column `<column>_filled`.
+    With `step`, a date is filled every so many days instead of the dates of the images, and
+    `steps_only` leaves out the observations between them. `smooth` is as in `fill`. A value that
+    was filled in an otherwise observed row is marked in a column `<column>_filled`.
     """
-    if job.steps_only and not job.step:
+    if steps_only and not step:
         raise ParcelCropError("steps_need_step")
     require_observations(series.observed())
     origins, season = np.unique(np.asarray(series.origin), return_inverse=True)
-    wanted = _wanted_days(series, origins, season, job.step)
+    wanted = _wanted_days(series, origins, season, step)
     series = series.observed()
     days = np.union1d(days_of(series), np.flatnonzero(wanted.any(axis=0)))
     columns = measured(series)
@@ -35,7 +43,7 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
     observed = np.zeros(cube.shape[1:], bool)
     observed.reshape(-1)[cell] = True
     kept = wanted[:, days][season] & observed.any(axis=1, keepdims=True)
-    kept |= observed & (not job.steps_only)
+    kept |= observed & (not steps_only)
     rows = slice(None) if kept.all() else kept.reshape(-1)
     pixels = None
     if series.pixels is not None:
@@ -43,7 +51,7 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
         pixels[cell] = series.pixels
     names = [name for name in series.values if variable_of(name)[1] != "se"]
     central = {name: c for name, c in series.variables.items() if c in columns}
-    series = replace(series.rows(np.zeros(0, int)), values={})  # frees the observations
+    series = replace(series.rows(np.zeros(0, int)), values={})  # This frees their memory.
     del cell
 
     holes = {}
@@ -52,13 +60,13 @@ def impute(series: Series, job: Impute, feedback: Feedback) -> Series:
         if (hole := observed & gaps & ~gaps.all(axis=1, keepdims=True)).any():
             holes[column] = hole
     errors = {
-        f"{name}_se": standard_errors(cube[columns.index(column)], days, job.seed)
+        f"{name}_se": standard_errors(cube[columns.index(column)], days, filling.seed)
         for name, column in central.items()
-        if job.method == "gmm"
+        if filling.method == "gmm"
     }
-    fill(cube, days, columns, job.method, job, feedback, job.smooth)
+    fill(cube, days, columns, filling, feedback, smooth)
     filled = dict(zip(columns, cube, strict=True))
-    _keep_order(filled, central, ~observed | bool(job.smooth), holes)
+    _keep_extremes_ordered(filled, central, ~observed | bool(smooth), holes)
 
     empty = {name: np.full(kept.shape, np.nan, np.float32) for name in names if name not in filled}
     arrays = {name: (filled | empty)[name] for name in names} | errors
@@ -86,7 +94,7 @@ def _wanted_days(series: Series, origins: np.ndarray, season: np.ndarray, step: 
     return wanted
 
 
-def _keep_order(
+def _keep_extremes_ordered(
     columns: dict[str, Curves], central: dict[str, str], estimated: Mask, holes: dict[str, Mask]
 ) -> None:
     """Columns are filled one by one: do not let a minimum or a maximum cross its median."""
@@ -99,7 +107,7 @@ def _keep_order(
 
 
 def _packed(array: np.ndarray, rows: Mask | slice) -> np.ndarray:
-    """The chosen cells, moved to the front of the array's own memory."""
+    """The chosen cells. They are moved to the front of `array`, so that no copy is kept."""
     cells = array.reshape(-1)
     chosen = cells[rows]
     cells[: len(chosen)] = chosen

@@ -2,10 +2,11 @@
 
 It is shown parcels with runs of their observations hidden, and learns the correction that turns
 linear interpolation into what was hidden. It sees all variables together and is not Gaussian, so
-it errs elsewhere than the mixture, and their average is better than either.
+its errors differ from the mixture's, and their average is better than either. The settings were
+chosen on the series that `docs/gaps.md` names.
 
-scikit-learn's perceptron has neither a loss on the hidden cells alone nor an absolute one, and
-PyTorch is too large to require, so the two layers are written out.
+scikit-learn's perceptron cannot minimise the absolute error of the hidden cells alone, and PyTorch
+is too large to require, so the two hidden layers are written in NumPy.
 """
 
 from collections.abc import Callable
@@ -17,15 +18,15 @@ from ..series.curves import Brackets, Curves, Days, Mask, has_values, linear
 from ..series.similarity import Scale, sample
 from .hiding import cloudy_runs
 
-MOST_PARCELS = 20_000  # to train on
-MOST_STEPS = 1500
+MAX_PARCELS = 20_000  # to train on
+MAX_STEPS = 1500
 BATCH = 256
 WIDTH = 192
 CHANNELS = 4  # the first variable, and principal components of the others
-SIDE_WEIGHT = 0.2  # of the components in the loss
-RATE = 3e-3
-DECAY = 0.3
-WITNESSES = 10  # a date seen in this few parcels gets half of its correction
+COMPONENT_WEIGHT = 0.2  # in the loss, where the first variable has 1
+LEARNING_RATE = 3e-3
+WEIGHT_DECAY = 0.3
+HALF_WEIGHT_PARCELS = 10  # On a date that only this many parcels have, the correction is halved.
 
 
 class Network:
@@ -38,11 +39,13 @@ class Network:
         seed: int = 0,
         progress: Callable[[float], None] = lambda share: None,
     ) -> None:
-        cube = cube[:, sample(has_values(cube, axis=(0, 2)), MOST_PARCELS, seed)]
+        cube = cube[:, sample(has_values(cube, axis=(0, 2)), MAX_PARCELS, seed)]
         self._days = days
         self._scales = [Scale.of(values) for values in cube]
         seen = has_values(cube, axis=0)
-        self._trust = (seen.sum(axis=0) / (seen.sum(axis=0) + WITNESSES)).astype(np.float32)
+        self._date_weights = (seen.sum(axis=0) / (seen.sum(axis=0) + HALF_WEIGHT_PARCELS)).astype(
+            np.float32
+        )
         standard = self._standard(cube)
         self._typical = standard.mean(axis=1, keepdims=True)
         standard -= self._typical
@@ -55,7 +58,7 @@ class Network:
         seen = has_values(cube, axis=0)
         _, layers = self._forward(np.tensordot(self._mixing, standard, 1), seen)
         channels = layers[-1].reshape(len(seen), -1, len(self._days)).swapaxes(0, 1)
-        correction = np.tensordot(self._unmixing, channels * self._trust, 1)
+        correction = np.tensordot(self._unmixing, channels * self._date_weights, 1)
         curves = Brackets(seen, self._days).line(standard) + correction + self._typical
         return np.stack(
             [c * s.spread + s.centre for c, s in zip(curves, self._scales, strict=True)]
@@ -67,7 +70,7 @@ class Network:
         return np.nan_to_num(np.stack(lines), copy=False)
 
     def _forward(self, channels: Curves, seen: Mask) -> tuple[Curves, list[Curves]]:
-        """[parcels, channels x dates] straight lines, and what each layer makes of them."""
+        """The linear interpolation as [parcels, channels x dates], and each layer's activations."""
         lines = Brackets(seen, self._days).line(channels)
         layers = [np.hstack([*lines, seen - np.float32(0.5), 2 * np.diff(lines[0])])]
         for matrix in self._matrices:
@@ -86,33 +89,33 @@ class Network:
             rng.standard_normal((inputs + 1, outputs), np.float32) * inputs**-0.5
             for inputs, outputs in pairwise(sizes)
         ]
-        self._matrices[-1][:] = 0  # so it starts from the straight lines
+        self._matrices[-1][:] = 0  # The untrained network gives linear interpolation.
         moments = [np.zeros((3, *matrix.shape), np.float32) for matrix in self._matrices]
-        weights = np.repeat(np.array([1] + [SIDE_WEIGHT] * (count - 1), np.float32), dates)
-        steps = min(MOST_STEPS, 150 + parcels)
+        weights = np.repeat(np.array([1] + [COMPONENT_WEIGHT] * (count - 1), np.float32), dates)
+        steps = min(MAX_STEPS, 150 + parcels)
         for step in range(steps):
             rows = rng.integers(parcels, size=BATCH)
             hidden = cloudy_runs(seen[rows], self._days, rng, runs=4, length=(5, 45))
             truth = channels[:, rows]
             lines, layers = self._forward(truth, seen[rows] & ~hidden)
             error = lines + layers.pop() - np.hstack(list(truth))
-            slope = np.clip(error * 20, -1, 1) * np.tile(hidden, count) * weights
-            rate = RATE * min((step + 1) / 50, 1) * (1 - step / steps)
+            gradient = np.clip(error * 20, -1, 1) * np.tile(hidden, count) * weights
+            rate = LEARNING_RATE * min((step + 1) / 50, 1) * (1 - step / steps)
             for matrix, moment in zip(self._matrices[::-1], moments[::-1], strict=True):
                 inputs = layers.pop()
-                slope.sum(axis=0, out=moment[0, 0])
-                np.matmul(inputs.T, slope, out=moment[0, 1:])
+                gradient.sum(axis=0, out=moment[0, 0])
+                np.matmul(inputs.T, gradient, out=moment[0, 1:])
                 if layers:
-                    slope = (slope @ matrix[1:].T) * (inputs > 0)
-                _descend(matrix, moment, rate)
+                    gradient = (gradient @ matrix[1:].T) * (inputs > 0)
+                _adamw_step(matrix, moment, rate)
             if step % 100 == 0:
                 progress(step / steps)
 
 
-def _descend(matrix: Curves, moments: Curves, rate: float) -> None:
+def _adamw_step(matrix: Curves, moments: Curves, rate: float) -> None:
     """One step of AdamW, in place. The gradient then serves as scratch space."""
     gradient, mean, square = moments
-    gradient += 1e-12  # the moments of an idle weight must not decay to slow subnormal numbers
+    gradient += 1e-12  # This keeps the moments from decaying to subnormal numbers, which are slow.
     mean *= 0.9
     mean += gradient
     square *= 0.99
@@ -121,7 +124,7 @@ def _descend(matrix: Curves, moments: Curves, rate: float) -> None:
     gradient += 0.01
     np.divide(mean, gradient, out=gradient)
     gradient *= rate
-    matrix *= 1 - rate * DECAY
+    matrix *= 1 - rate * WEIGHT_DECAY
     matrix -= gradient
 
 

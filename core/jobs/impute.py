@@ -7,7 +7,7 @@ from .options import Group, Job, Kind, Layer, option
 from .shared import IdColumnOptions, SeriesOptions
 
 METHODS = {
-    "auto": "hides some of your observations and takes the mix of methods that recovers them best",
+    "auto": "the average of gmm and a small neural network, or a simpler method for few parcels",
     "linear": "straight lines between observations",
     "least-squares": "the curve that follows the observations with the least bending",
     "polynomial": "a polynomial through the observations around each gap",
@@ -16,7 +16,7 @@ METHODS = {
     "iterative": "each date predicted from the other dates, in turns",
     "gmm": "a mixture of typical curves, which also gives standard errors, as in NDVI_se",
 }
-"""Each method of `series.filling`, in words."""
+"""Each method of `gaps.filling`, in words."""
 
 METHODS_HELP = " ".join(f"{name}: {words}." for name, words in METHODS.items())
 

@@ -11,7 +11,7 @@ from ..series.curves import Brackets
 from .curves import BELOW, MONTHS, Dates, line
 from .page import BAD, Page, colour
 
-_FEW = 200  # hidden observations
+_MIN_HIDDEN = 200  # With fewer hidden observations, the report warns. A rule of thumb.
 _GAPS = {"to 20": 20, "21 to 40": 40, "41 to 60": 60, "61 to 90": 90, "over 90": np.inf}
 _EXAMPLES = {
     "Easy": 0.1,
@@ -30,23 +30,24 @@ def write_comparison(comparison: Comparison, ids: "pd.Index", dates: Dates, path
     page = Page(
         "Gap-filling methods compared",
         "Clear observations were hidden in runs, as clouds would hide them, and each method had "
-        "to guess them.",
+        "to estimate them.",
     )
     page.figures(
         {
-            f"Least error on {best.variable}": best.method,
+            f"Lowest error on {best.variable}": best.method,
             "Its mean error": best.mae,
             "Observations hidden": best.hidden,
             "Parcels used": len(ids),
         }
     )
-    if best.hidden < _FEW:
-        page.warning("So few observations could be hidden that the ranking may be chance.")
+    if best.hidden < _MIN_HIDDEN:
+        page.warning("So few observations could be hidden that the ranking may be due to chance.")
     for variable, rows in scores.groupby("variable", sort=False):
         page.section(
             f"Errors on {variable}",
-            "MAE is the mean size of the errors. RMSE weighs the large ones more. Bias is their "
-            "mean with its sign. The time is for all the variables compared.",
+            "MAE is the mean absolute error. RMSE gives large errors more weight. Bias is the "
+            "mean error, which is positive if the estimates are too high."
+            " The time is for all the variables compared.",
         )
         page.table(
             ["Method", "MAE", "RMSE", "Bias", "Seconds", "What it does"],

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop.core.feedback import Feedback
-from parcelcrop.core.gaps import blend, filling, network
+from parcelcrop.core.gaps import filling, network
 from parcelcrop.core.gaps.hiding import cloudy_runs
 from parcelcrop.core.gaps.mixture import Mixture
-from parcelcrop.core.jobs.impute import METHODS, FillingOptions
+from parcelcrop.core.jobs.impute import METHODS
 from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.series import curves
 from parcelcrop.core.series.grid import as_cube, days_of
@@ -25,7 +25,7 @@ NAN = np.nan
 
 def filled(values, days, method, column="NDVI", **options):
     cube = np.array(values, np.float32, ndmin=3)
-    filling.fill(cube, np.asarray(days), [column], method, FillingOptions(**options), Feedback())
+    filling.fill(cube, np.asarray(days), [column], filling.Filling(method, **options), Feedback())
     return cube[0]
 
 
@@ -88,8 +88,8 @@ def test_any_small_table_is_completed_within_range(method, parcels, dates, missi
     values = random.choice(levels, (parcels, dates)).astype("float32")
     values.ravel()[1:][random.random(values.size - 1) < missing] = NAN
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blend, "NETWORK_PARCELS", 25)
-        patch.setattr(network, "MOST_STEPS", 20)
+        patch.setattr(filling, "MIN_NETWORK_PARCELS", 25)
+        patch.setattr(network, "MAX_STEPS", 20)
         result = filled(values, np.cumsum(random.integers(1, 50, dates)), method)
     seen = ~np.isnan(values)
     assert np.array_equal(result[seen], values[seen])
@@ -137,7 +137,7 @@ def test_the_mixture_conditions_as_the_textbook_does(tables):
     mixture = Mixture(values, days)
     values = mixture._scale.standard(values)
     mean, covariance = mixture._means[0], mixture._covariances[0].astype(float)
-    posterior = mixture._condition(values, 0, spread=True)
+    posterior = mixture._condition(values, 0, with_variance=True)
     total = 0
     for number, row in enumerate(values):
         seen = ~np.isnan(row)
@@ -165,7 +165,7 @@ def test_the_default_is_far_better_than_linear_on_300_real_parcels(tarn):
     assert error(learnt, truth, left) < 0.85 * straight
 
 
-def test_the_default_is_linear_where_nothing_convincingly_beats_it():
+def test_the_default_is_linear_for_a_handful_of_parcels():
     random = np.random.default_rng(0)
     days = np.arange(0, 200, 5)
     values = random.normal(0, 0.03, (5, len(days))).cumsum(axis=1).astype("float32")
@@ -181,8 +181,8 @@ def test_the_same_seed_gives_the_same_values(tables):
 
 
 def test_a_variable_that_only_one_parcel_has_is_filled_too(tables, monkeypatch):
-    monkeypatch.setattr(network, "MOST_PARCELS", 5)
+    monkeypatch.setattr(network, "MAX_PARCELS", 5)
     days, _, _, values = tables.crops(200, dates=10)
     cube = np.stack([values, np.where(np.arange(200)[:, None] == 77, values, NAN)])
-    filling.fill(cube, days, ["NDVI", "B8A"], "auto", FillingOptions(), Feedback())
+    filling.fill(cube, days, ["NDVI", "B8A"], filling.Filling(), Feedback())
     assert np.isfinite(cube).sum(axis=(1, 2)).tolist() == [2000, 10]
