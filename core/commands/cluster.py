@@ -28,7 +28,7 @@ def run(job: Cluster, feedback: Feedback) -> Result:
     address = deliver_layer(ResultLayer(parcels, table, cluster_style(clusters)), job.output)
     result: Result = {"OUTPUT": address, "CLUSTERS": len(clusters.sizes)}
     if (crops.number >= 0).any():
-        result["PURITY"] = purity(clusters.crossed(crops.number, len(crops.names)))
+        result["PURITY"] = purity(clusters.contingency_table(crops.number, len(crops.names)))
     if job.report:
         write_clusters(clusters, profiles, crops, job.report)
         result["REPORT"] = str(job.report)

@@ -1,4 +1,4 @@
-"""k-means on the parcels' curves. Nothing here compares every parcel with every other."""
+"""Cluster the parcels' curves with k-means, fitted on a sample so that large tables stay fast."""
 
 import warnings
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ from ..series.similarity import sample
 from .components import Components
 from .profiles import Profiles
 
-MOST_SUGGESTED = 20
-_TO_SUGGEST = 3000  # parcels
-_TO_FIT = 20_000
+MAX_SUGGESTED = 20  # clusters
+_PARCELS_TO_SUGGEST = 3000  # The number of clusters is chosen on a sample of this size.
+_PARCELS_TO_FIT = 20_000
 
 
 @dataclass(frozen=True)
@@ -27,60 +27,60 @@ class Clusters:
 
     number: NDArray[np.intp]  # [parcels]
     distance: Curves  # [parcels] to its cluster's centre; 1 is the typical distance to the mean
-    energy: NDArray[np.float64]  # the share of the variance that 1, 2, ... clusters leave
+    inertia: NDArray[np.float64]  # the share of the variance that 1, 2, ... clusters leave
     suggested: int
 
     @classmethod
     def of(cls, points: Curves, count: int | None, seed: int, feedback: Feedback) -> "Clusters":
-        """Of [parcels, features] centred points; as many as is suggested, without `count`."""
+        """Cluster centred [parcels, features]. Without `count`, the elbow method chooses it."""
         if count and count > len(points):
             raise ParcelCropError("too_many_clusters", parcels=len(points), clusters=count)
         everyone = np.ones(len(points), bool)
-        some = points[sample(everyone, _TO_SUGGEST, seed)]
-        tried = range(1, min(MOST_SUGGESTED, max(len(some) // 2, 2)) + 1)
-        energy = np.zeros(len(tried))
+        some = points[sample(everyone, _PARCELS_TO_SUGGEST, seed)]
+        tried = range(1, min(MAX_SUGGESTED, max(len(some) // 2, 2)) + 1)
+        inertia = np.zeros(len(tried))
         # With several threads, the order of the sums and so the clusters would vary between runs.
         with (
             threadpool_limits(1),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             for k in tried:
-                energy[k - 1] = KMeans(k, n_init=2, tol=1e-3, random_state=seed).fit(some).inertia_
+                inertia[k - 1] = KMeans(k, n_init=2, tol=1e-3, random_state=seed).fit(some).inertia_
                 feedback.progress(0.7 * k / len(tried))
-            energy /= energy[0] or 1
-            suggested = _elbow(energy)
-            means = KMeans(count or suggested, n_init=10, random_state=seed)
-            means.fit(points[sample(everyone, _TO_FIT, seed)])
-            number = means.predict(points)
-        apart = points - means.cluster_centers_[number]
-        squares = np.einsum("ij,ij->i", apart, apart)
+            inertia /= inertia[0] or 1
+            suggested = _elbow(inertia)
+            kmeans = KMeans(count or suggested, n_init=10, random_state=seed)
+            kmeans.fit(points[sample(everyone, _PARCELS_TO_FIT, seed)])
+            number = kmeans.predict(points)
+        offsets = points - kmeans.cluster_centers_[number]
+        squares = np.einsum("ij,ij->i", offsets, offsets)
         rank = np.argsort(np.argsort(-np.bincount(number), kind="stable"))
         typical = np.einsum("ij,ij->i", points, points).mean()
-        return cls(rank[number], np.sqrt(squares / typical), energy, suggested)
+        return cls(rank[number], np.sqrt(squares / typical), inertia, suggested)
 
     @property
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.number)
 
-    def crossed(self, label: NDArray[np.intp], labels: int) -> NDArray[np.intp]:
-        """[clusters, labels] how many parcels have both. A label of -1 is none."""
+    def contingency_table(self, label: NDArray[np.intp], labels: int) -> NDArray[np.intp]:
+        """[clusters, labels]: the number of parcels with each pair. -1 means no label."""
         cells = (self.number * labels + label)[label >= 0]
         return np.bincount(cells, minlength=len(self.sizes) * labels).reshape(-1, labels)
 
 
-def purity(crossed: NDArray[np.intp]) -> float:
+def purity(by_crop: NDArray[np.intp]) -> float:
     """The share of the labelled parcels that have their cluster's commonest label."""
-    return float(crossed.max(axis=1).sum() / crossed.sum())
+    return float(by_crop.max(axis=1).sum() / by_crop.sum())
 
 
-def _elbow(energy: NDArray[np.float64]) -> int:
-    """The k at which the logarithm of the energy lies farthest below the line between its ends."""
-    curve = np.log(energy + 0.02)  # the last few percent are not worth clusters
+def _elbow(inertia: NDArray[np.float64]) -> int:
+    """The k at which the logarithm of the inertia lies farthest below the line between its ends."""
+    curve = np.log(inertia + 0.02)  # Without this floor, tiny inertias would move the elbow.
     return max(2, int((np.linspace(curve[0], curve[-1], len(curve)) - curve).argmax()) + 1)
 
 
 def with_positions(points: Curves, positions: NDArray[np.float64], weight: float) -> Curves:
-    """Add the parcels' places as features that hold the share `weight` of all the variance.
+    """Add the parcels' positions as features that hold the share `weight` of all the variance.
 
     `positions` is [parcels, 2] longitude and latitude. A parcel with NaN is put at the centre.
     """
@@ -122,7 +122,7 @@ def cluster_parcels(
         points = with_positions(points, positions, settings.position_weight)
     clusters = Clusters.of(points, settings.clusters, settings.seed, feedback)
     count = len(clusters.sizes)
-    feedback.info(f"{count} clusters; the energy curve suggests {clusters.suggested}.")
+    feedback.info(f"Made {count} clusters. The elbow method suggests {clusters.suggested}.")
     if count < (settings.clusters or 0):
         feedback.warn(f"The parcels have only {count} different curves.")
     return clusters

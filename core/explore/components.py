@@ -19,7 +19,7 @@ class Components:
 
     @classmethod
     def of(cls, profiles: Profiles, count: int) -> "Components":
-        """At most `count` of them: fewer where the parcels or their values allow no more."""
+        """Compute `count` components, or fewer if the table has too few parcels or columns."""
         table = profiles.standardised(by_date=True)
         solver = "covariance_eigh" if len(table) > table.shape[1] else "full"
         pca = PCA(min(count, len(table) - 1, table.shape[1]), svd_solver=solver).fit(table)

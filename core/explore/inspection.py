@@ -18,7 +18,7 @@ _SAMPLE = 10_000  # parcels
 
 @dataclass(frozen=True)
 class Inspection:
-    """Of observations alone. `values` and `curves` are those of the first variable."""
+    """The findings, from observations only. `values` and `curves` hold the first variable."""
 
     series: Series
     dates: NDArray[np.datetime64]
@@ -31,7 +31,7 @@ class Inspection:
 
     @classmethod
     def of(cls, series: Series, label: NDArray[np.intp]) -> "Inspection":
-        """`label` numbers each parcel's crop, -1 without one."""
+        """Inspect a series. `label` has the number of each parcel's crop, or -1 for none."""
         days, names = days_of(series), list(series.values)
         coverage = Coverage.of(series)
         some = as_cube(series.take(sample(coverage.n_obs > 0, _SAMPLE)), names, days)
@@ -48,7 +48,7 @@ class Inspection:
         )
 
     def fields(self) -> pd.DataFrame:
-        """A row for each parcel."""
+        """A row for each parcel, with its coverage and its outlier score."""
         scores = {"outlier": pd.array(self.outliers.outlying), "out_score": self.outliers.score}
         compared = pd.DataFrame(scores, np.flatnonzero(self.compared)).dropna()
         longest = pd.array(self.coverage.longest_gap, "Int32")

@@ -1,4 +1,4 @@
-"""When each parcel turned green, peaked and ripened, from the curve of a vegetation index.
+"""When each parcel has_peak green, peaked and ripened, from the curve of a vegetation index.
 
 The curve is joined by straight lines, sampled daily and lightly smoothed. It is then cut into
 cycles at its deep lows. A date that the observations do not show is NaN.
@@ -18,12 +18,19 @@ DATES = ("greenup", "peak", "senescence")
 COUNTS = ("season_days", "cycles", "bare_days")
 MEASURES = (*DATES, "peak_value", *COUNTS)
 
-LONGEST_AROUND_DATE = 62  # days between the observations around an event: two monthly composites
-SMOOTHING = 4  # days, the standard deviation of a Gaussian
-DEEP = 1 / 3  # of a curve's range; a dip that stays higher, as when rapeseed flowers, ends nothing
-LONGEST_DIP = 30  # days under the threshold, after which a crop may still be the same
-MAIN_CROP = (Season.day("1 May"), Season.day("15 August"))  # when the main crop stands
-_EDGE = 10  # days from an end of the observations, within which a low may not be the true one
+#: An event is not dated inside a longer gap. This many days allow for monthly composites.
+MAX_GAP_AT_EVENT = 62
+#: The standard deviation of the Gaussian that smooths the daily curve.
+SMOOTHING_DAYS = 4
+#: A low ends a cycle only in this bottom share of the curve's range. The dip of flowering rapeseed
+#: stays above it.
+DEEP_LOW = 1 / 3
+#: A curve that returns above the threshold within this many days still shows the same crop.
+MAX_DIP_DAYS = 30
+#: The main crop is the cycle with the most green between these days.
+MAIN_CROP = (Season.day("1 May"), Season.day("15 August"))
+#: This close to the first or last observation, the true low may lie outside the series.
+_EDGE_DAYS = 10
 
 Positions = NDArray[np.intp]
 
@@ -39,7 +46,7 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class _Cycles:
-    """Cycles of the parcels' daily curves. Sides are before the peak, then after it."""
+    """Cycles of the parcels' daily curves. Side 0 is before the peak, and side 1 after it."""
 
     parcel: Positions
     peak: Positions
@@ -71,23 +78,23 @@ def phenology(
     curves[(daily < first[:, None]) | (daily > last[:, None]) | ~enough[:, None]] = np.nan
 
     found = {name: np.full(len(values), np.nan) for name in MEASURES}
-    cycles = _cycles(curves, span, options.amplitude)
+    cycles = _find_cycles(curves, span, options.amplitude)
     rise, fall = curves[cycles.parcel, cycles.peak] - cycles.lows
-    turned = np.minimum(rise, fall) >= options.amplitude / 4
-    finished = cycles.parcel[turned & (fall >= options.amplitude)]
+    has_peak = np.minimum(rise, fall) >= options.amplitude / 4
+    finished = cycles.parcel[has_peak & (fall >= options.amplitude)]
     found["cycles"][enough] = np.bincount(finished, minlength=len(values))[enough]
     found["bare_days"][enough] = np.count_nonzero(curves < options.bare_soil, axis=1)[enough]
 
-    chosen = _main(curves, daily, cycles)
+    chosen = _main_cycles(curves, daily, cycles)
     main = cycles.take(chosen)
     parcel = main.parcel
     greenup, senescence = _crossings(curves[parcel], span[:, parcel], main, options)
-    peak = np.where(turned[chosen], main.peak, np.nan)
+    peak = np.where(has_peak[chosen], main.peak, np.nan)
     for name, event in zip(DATES, daily[0] + np.array([greenup, peak, senescence]), strict=True):
         before = around.before[parcel, np.searchsorted(days, event, side="right") - 1]
         after = around.after[parcel, np.searchsorted(days, event).clip(max=len(days) - 1)]
         gap = days[after % len(days)] - days[before % len(days)]
-        found[name][parcel] = np.where(gap <= LONGEST_AROUND_DATE, event, np.nan)
+        found[name][parcel] = np.where(gap <= MAX_GAP_AT_EVENT, event, np.nan)
     start, end = daily[main.ends][..., None]
     top = curves[parcel, main.peak, None]
     highest = np.where((days >= start) & (days <= end), values[parcel], top).max(axis=1)
@@ -97,17 +104,19 @@ def phenology(
 
 
 def _smoother(days: Days, daily: Days) -> Curves:
-    """[days, daily]: times this, complete curves become smooth daily ones."""
+    """The [days, daily] matrix that turns curves without gaps into smoothed daily curves."""
     every_day = np.arange(days[0], days[-1] + 1)
-    kernel = np.exp(-0.5 * ((every_day[:, None] - daily) / SMOOTHING) ** 2)
+    kernel = np.exp(-0.5 * ((every_day[:, None] - daily) / SMOOTHING_DAYS) ** 2)
     kernel[kernel < 1e-6] = 0
     return interpolation(days, every_day) @ (kernel / kernel.sum(axis=0)).astype(np.float32)
 
 
-def _cycles(curves: Curves, span: Positions, amplitude: float) -> _Cycles:
+def _find_cycles(curves: Curves, span: Positions, amplitude: float) -> _Cycles:
     """Walk along all the curves at once, confirming a low or a peak once the curve has left it."""
     count = len(curves)
-    deep = (1 - DEEP) * np.fmin.reduce(curves, axis=1) + DEEP * np.fmax.reduce(curves, axis=1)
+    deep = (1 - DEEP_LOW) * np.fmin.reduce(curves, axis=1) + DEEP_LOW * np.fmax.reduce(
+        curves, axis=1
+    )
     low, high = np.full(count, np.inf, np.float32), np.full(count, -np.inf, np.float32)
     low_at, high_at = np.zeros((2, count), np.intp)
     rising, falling = np.zeros((2, count), bool)
@@ -134,7 +143,7 @@ def _cycles(curves: Curves, span: Positions, amplitude: float) -> _Cycles:
     return _Cycles(parcel, peak, ends, lows)
 
 
-def _main(curves: Curves, daily: Days, cycles: _Cycles) -> Positions:
+def _main_cycles(curves: Curves, daily: Days, cycles: _Cycles) -> Positions:
     """Each parcel's cycle with the most green when the main crop stands, or else its highest."""
     standing = (daily >= MAIN_CROP[0]) & (daily <= MAIN_CROP[1])
     green = np.fmax(curves[:, standing] - np.fmin.reduce(curves, axis=1, keepdims=True), 0)
@@ -148,19 +157,19 @@ def _main(curves: Curves, daily: Days, cycles: _Cycles) -> Positions:
 def _crossings(
     curves: Curves, span: Positions, cycles: _Cycles, options: Thresholds
 ) -> NDArray[np.float64]:
-    """[sides, cycles] the days on which a cycle, one a curve, passes its threshold."""
+    """[sides, cycles]: the days of green-up and senescence. Each curve has one cycle here."""
     rows, position = np.arange(len(curves)), np.arange(curves.shape[1])
     # A curve that is still green where the observations end has not shown its low on that side.
-    cut = (np.abs(cycles.ends - span) < _EDGE) & (cycles.lows > options.bare_soil)
+    cut = (np.abs(cycles.ends - span) < _EDGE_DAYS) & (cycles.lows > options.bare_soil)
     lows = np.where(cut, cycles.lows.min(axis=0), cycles.lows)
     heights = curves[rows, cycles.peak] - lows
     levels = lows + options.threshold * heights
     own = (position >= cycles.ends[0, :, None]) & (position <= cycles.ends[1, :, None])
-    apart = position - cycles.peak[:, None]
+    from_peak = position - cycles.peak[:, None]
     outer = np.empty_like(cycles.ends)
-    for side, away in enumerate((-apart, apart)):
+    for side, away in enumerate((-from_peak, from_peak)):
         green = Brackets(own & (curves >= levels[side, :, None]), position)
-        beyond = own & (away > 0) & (~green.inside | (green.gap > LONGEST_DIP))
+        beyond = own & (away > 0) & (~green.inside | (green.gap > MAX_DIP_DAYS))
         outer[side] = np.where(beyond, away, len(position)).argmin(axis=1)
         heights[side, ~beyond.any(axis=1)] = 0
     inner = (outer + [[1], [-1]]).clip(0, position[-1])

@@ -15,12 +15,12 @@ from ..series.grid import as_cube, calendar, days_of
 from ..series.table import Series
 from ..series.variables import holders
 
-MOST_FEATURES = 4000  # variables x dates
+MAX_FEATURES = 4000  # Variables times dates. The covariance matrix grows with its square.
 
 
 @dataclass(frozen=True)
 class Profiles:
-    """The curves of the parcels that were seen well enough, which `used` marks among all."""
+    """The curves of the parcels that have enough observations. `used` marks those parcels."""
 
     variables: Sequence[str]
     dates: NDArray[np.datetime64]
@@ -30,15 +30,15 @@ class Profiles:
 
     @classmethod
     def of(cls, series: Series, feedback: Feedback) -> "Profiles":
-        """Of all the columns of `series`. Values that `impute` filled are used as they are."""
+        """Use all the columns of `series`. Values that `impute` filled are used as they are."""
         days, coverage = days_of(series), Coverage.of(series)
-        if (features := len(days) * len(series.values)) > MOST_FEATURES:
+        if (features := len(days) * len(series.values)) > MAX_FEATURES:
             raise ParcelCropError(
                 "too_many_features",
                 variables=len(series.values),
                 dates=len(days),
                 count=features,
-                limit=MOST_FEATURES,
+                limit=MAX_FEATURES,
             )
         used = coverage.comparable
         for values in series.values.values():
@@ -66,19 +66,20 @@ class Profiles:
     def standardised(self, by_date: bool) -> Curves:
         """[used parcels, variables x dates], centred on the mean curve.
 
-        Each variable has unit variance on every date or, to keep its curve's shape, over all.
+        With `by_date`, each variable has unit variance on every date. Otherwise it has unit
+        variance over all dates together, which keeps the shape of its curve.
         """
-        apart = self.curves - self.curves.mean(axis=0, dtype=float).astype(np.float32)
-        variance = np.einsum("pvd,pvd->vd", apart, apart) / len(apart)
+        centred = self.curves - self.curves.mean(axis=0, dtype=float).astype(np.float32)
+        variance = np.einsum("pvd,pvd->vd", centred, centred) / len(centred)
         if not by_date:
             variance = variance.mean(axis=1, keepdims=True)
         if not variance.any():
             raise ParcelCropError("no_variation", variables=listing(self.variables))
-        apart /= np.sqrt(np.where(variance > 0, variance, 1))
-        return apart.reshape(len(apart), -1)
+        centred /= np.sqrt(np.where(variance > 0, variance, 1))
+        return centred.reshape(len(centred), -1)
 
     def table(self, fields: Mapping[str, NDArray[np.number]]) -> pd.DataFrame:
-        """A row for every parcel: these values of the used ones, then status and n_obs."""
+        """A row for every parcel, with `status`, `n_obs`, and `fields` for the parcels used."""
         kinds = {n: "Int32" if v.dtype.kind == "i" else "float32" for n, v in fields.items()}
         used = pd.DataFrame(fields, np.flatnonzero(self.used)).astype(kinds)
         return used.reindex(range(len(self.used))).assign(**self.coverage.fields(self.used))

@@ -12,7 +12,8 @@ from ..series.grid import interpolation
 Dates = NDArray[np.datetime64]
 _DAY = np.timedelta64(1, "D")
 
-_COVERED = 0.75  # of the window, which a parcel's rows must span to have an integral
+#: A parcel has an integral only if its observations span this share of the window.
+_MIN_COVERED_SHARE = 0.75
 
 
 def period_starts(dates: Dates, period: str) -> Dates:
@@ -47,9 +48,9 @@ def period_means(values: Curves, cell: NDArray[np.intp], shape: tuple[int, int])
 def summaries(
     values: Curves, days: Days, window: tuple[int, int], names: Sequence[str]
 ) -> dict[str, Curves]:
-    """Of [parcels, days] with NaN in the gaps, from the first to the last day of `window`.
+    """Summarise [parcels, days], with NaN in the gaps, over the days of `window`.
 
-    All but the integral are plain statistics of the values there are; NaN without any.
+    Except for the integral, gaps are ignored. A parcel without any value gets NaN.
     """
     within = values[:, (days >= window[0]) & (days <= window[1])]
     ordered = np.sort(np.pad(within, ((0, 0), (0, 1)), constant_values=np.nan), axis=1)
@@ -80,5 +81,5 @@ def _integral(values: Curves, days: Days, window: tuple[int, int]) -> Curves:
     seen = ~np.isnan(values)
     first, last = days[seen.argmax(axis=1)], days[::-1][seen[:, ::-1].argmax(axis=1)]
     spanned = np.minimum(last, window[1]) - np.maximum(first, window[0])
-    covered = (spanned >= _COVERED * (window[1] - window[0])) & (spanned > 0)
+    covered = (spanned >= _MIN_COVERED_SHARE * (window[1] - window[0])) & (spanned > 0)
     return np.where(covered, linear(values, days) @ weights, np.nan)

@@ -47,7 +47,7 @@ def temporal_statistics(
 ) -> pa.Table:
     """A row for each parcel. `check_names` may refuse the columns before they are computed."""
     series = with_variables(whole, settings.variables, every=True)
-    index = _index(whole, settings, feedback)
+    index = _phenology_index(whole, settings, feedback)
     dated = series.rows(_in_window(series, settings))
     stamps, period = (
         ([], None) if settings.period == "none" else periods(dated.date, settings.period)
@@ -63,9 +63,9 @@ def temporal_statistics(
         index = without_haze(index, whole, feedback) if settings.screen_haze else index
         enough, fields = _phenology(index, settings)
     if lacking := np.count_nonzero(~enough):
-        feedback.warn(f"{lacking:,} parcels were not seen well enough: see the field status.")
+        feedback.warn(f"{lacking:,} parcels have too few observations: see the field status.")
     feedback.progress(0.4)
-    fields |= coverage.fields(enough) | {"longest_gap": _whole(coverage.longest_gap)}
+    fields |= coverage.fields(enough) | {"longest_gap": _as_integers(coverage.longest_gap)}
     fields |= _summaries(series, kinds, settings)
     feedback.progress(0.6)
     if period is not None:
@@ -77,7 +77,9 @@ def temporal_statistics(
     return pa.table({name: pa.array(fields.pop(name), from_pandas=True) for name in names})
 
 
-def _index(series: Series, settings: TemporalSettings, feedback: Feedback) -> Series | None:
+def _phenology_index(
+    series: Series, settings: TemporalSettings, feedback: Feedback
+) -> Series | None:
     if settings.phenology.lower() == "none":
         return None
     if settings.phenology == "NDVI" and not obtainable(series, ["NDVI"]):
@@ -99,7 +101,7 @@ def _phenology(index: Series, settings: TemporalSettings) -> tuple[Mask, Fields]
 
     _in_chunks(measure, index, settings)
     dates = {n: np.asarray(index.origin) + found[n].astype("timedelta64[D]") for n in DATES}
-    return enough, found | dates | {name: _whole(found[name]) for name in COUNTS}
+    return enough, found | dates | {name: _as_integers(found[name]) for name in COUNTS}
 
 
 def _summaries(series: Series, kinds: Sequence[str], settings: TemporalSettings) -> Fields:
@@ -131,7 +133,7 @@ def _in_chunks(work: Callable[..., None], series: Series, settings: TemporalSett
 def _chunks(
     series: Series, settings: TemporalSettings
 ) -> Iterator[tuple[NDArray[Any], Days, tuple[int, int]]]:
-    """Some parcels of one season, that season's days, and its first and last day to look at."""
+    """Yield batches of parcels that share a season, with its days and the window to look at."""
     origins = np.asarray(series.origin)
     for origin in np.unique(origins[np.diff(series.starts) > 0]):
         rows = np.flatnonzero(origins == origin)
@@ -145,5 +147,5 @@ def _chunks(
                 yield some, days, window
 
 
-def _whole(numbers: NDArray[np.floating]) -> pa.Array:
+def _as_integers(numbers: NDArray[np.floating]) -> pa.Array:
     return pa.array(numbers, from_pandas=True).cast(pa.int32())

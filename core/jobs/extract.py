@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .imagery import VARIABLES_HELP, CloudMasking, HazeOptions, SceneOptions, formula_option
 from .options import Group, Kind, Layer, option
 from .shared import ParcelOptions
-from .zonal import STATISTICS_HELP, ClusterOptions
+from .zonal import STATISTICS_HELP, SchedulerOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class ExtractionSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExtractOptions(SceneOptions, ParcelOptions, HazeOptions, ClusterOptions):
+class ExtractOptions(SceneOptions, ParcelOptions, HazeOptions, SchedulerOptions):
     buffer: float | None = option(
         Kind.NUMBER,
         "Inner buffer (metres)",

@@ -1,4 +1,4 @@
-"""What a path given to a job stands for: a GeoPackage's layers, and a crop map's records."""
+"""What a path given to a job stands for: a GeoPackage's layers, and a crop map's series."""
 
 import html
 import os

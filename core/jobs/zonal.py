@@ -12,7 +12,7 @@ STATISTICS_HELP = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClusterOptions(Job):
+class SchedulerOptions(Job):
     scheduler: str | None = option(
         Kind.TEXT,
         "Dask scheduler",
@@ -24,7 +24,7 @@ class ClusterOptions(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Zonal(ParcelOptions, ClusterOptions):
+class Zonal(ParcelOptions, SchedulerOptions):
     """Statistics of any rasters inside each parcel, for many rasters at once.
 
     Use it for elevation, soil, yield or index maps, of any type and on any grid. The result is

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..files.parcels import LON_LAT, transformer
 from ..imagery import names
-from .connection import Client, public
+from .connection import Client, without_secrets
 from .stac import MAX_PAGES, Item
 
 BUCKET = "gcp-public-data-sentinel-2"
@@ -75,4 +75,4 @@ def _listing(client: Client, address: str, key: str, **query: str) -> Iterator[A
         if not page.get("nextPageToken"):
             return
         query["pageToken"] = str(page["nextPageToken"])
-    raise ParcelCropError("endless_listing", address=public(address))
+    raise ParcelCropError("endless_listing", address=without_secrets(address))

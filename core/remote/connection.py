@@ -24,13 +24,15 @@ from rasterio.windows import Window
 from ..errors import ParcelCropError
 
 WAITS = (0.5, 1, 2, 4, 8)  # seconds before each new try
-LONGEST_WAIT = 300  # that a server may ask for
-TIMEOUT = (15, 60)  # to connect, and between bytes
+MAX_WAIT = 300  # seconds, even if the server asks for more
+TIMEOUT = (15, 60)  # seconds to connect, and seconds without receiving a byte
 MAX_BYTES = 64 * 2**20  # of one reply
 MAX_PIXELS = 25_000  # across a remote raster; a tile has 10,980
-HEADER = 2**14  # bytes of the first request
-READ_AHEAD = 2**12  # of later ones; JPEG 2000 takes one for every tile before the wanted one
-_BUSY = (408, 425, 429, 500, 502, 503, 504)
+HEADER_BYTES = 2**14  # fetched by the first request
+#: The least that a later request fetches. It is small because JPEG 2000 needs one request for each
+#: tile before the wanted one.
+READ_AHEAD = 2**12
+_RETRY_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _CAUSES = (
     (requests.exceptions.ProxyError, "the proxy failed"),
     (requests.exceptions.SSLError, "its certificate is not trusted"),
@@ -48,11 +50,11 @@ class MissingError(ParcelCropError):
 
 
 class RefusedError(ParcelCropError):
-    """The service does not let us in."""
+    """The service refused access."""
 
 
 class Access(requests.auth.AuthBase):
-    """How requests are let in. This one needs nothing."""
+    """Authentication for requests. This base class is anonymous access."""
 
     remedy = "choose a source that needs no account"
 
@@ -60,11 +62,11 @@ class Access(requests.auth.AuthBase):
         return request
 
     def renew(self, refused: requests.PreparedRequest) -> bool:
-        """After a refusal: whether another try can help."""
+        """Renew the credentials after a refusal, and say whether another try can help."""
         return False
 
 
-def public(url: str) -> str:
+def without_secrets(url: str) -> str:
     """An address for a message, without its password or token."""
     return re.sub(r"(?<=//)[^/]*@", "", re.split(r"[?#]", url)[0])[:300]
 
@@ -90,7 +92,7 @@ class Client:
         except (ValueError, RecursionError):
             reply = None
         if not isinstance(reply, dict):
-            raise ParcelCropError("not_a_catalogue", url=public(url))
+            raise ParcelCropError("not_a_catalogue", url=without_secrets(url))
         return reply
 
     def request(
@@ -98,7 +100,7 @@ class Client:
     ) -> tuple[requests.Response, bytes]:
         """A successful reply and its whole body, after as many tries as `WAITS` allows."""
         if not self.reaches(url):
-            raise MissingError("foreign_address", url=public(url))
+            raise MissingError("foreign_address", url=without_secrets(url))
         for wait in (*WAITS, None):
             try:
                 reply, body = self._once(url, method, auth=auth, **details)
@@ -111,20 +113,26 @@ class Client:
                 if reply.status_code in (401, 403):
                     if wait is None or not (auth and auth.renew(reply.request)):
                         raise RefusedError(
-                            "access_refused", url=public(url), remedy=(auth or Access).remedy
+                            "access_refused",
+                            url=without_secrets(url),
+                            remedy=(auth or Access).remedy,
                         )
-                elif reply.status_code not in _BUSY:
-                    raise MissingError("bad_status", url=public(url), status=reply.status_code)
+                elif reply.status_code not in _RETRY_STATUSES:
+                    raise MissingError(
+                        "bad_status", url=without_secrets(url), status=reply.status_code
+                    )
                 if wait is not None and (asked := reply.headers.get("Retry-After", "")).isdecimal():
-                    wait = min(max(wait, float(asked)), LONGEST_WAIT)
+                    wait = min(max(wait, float(asked)), MAX_WAIT)
             if wait is not None and self.stop.wait(wait):
                 raise CancelledError
-        raise TransferError("transfer_failed", url=public(url), tries=len(WAITS) + 1, cause=cause)
+        raise TransferError(
+            "transfer_failed", url=without_secrets(url), tries=len(WAITS) + 1, cause=cause
+        )
 
     def _once(self, url: str, method: str, **details: Any) -> tuple[requests.Response, bytes]:
         if not hasattr(self._local, "session"):
             self._local.session = requests.Session()
-            if not self.reaches("http://"):  # nor may a redirection
+            if not self.reaches("http://"):  # This also stops redirections to plain HTTP.
                 del self._local.session.adapters["http://"]
         body = bytearray()
         with self._local.session.request(
@@ -138,7 +146,7 @@ class Client:
                     raise CancelledError
                 if len(body) > MAX_BYTES:
                     raise ParcelCropError(
-                        "no_range_requests", url=public(url), limit=MAX_BYTES >> 20
+                        "no_range_requests", url=without_secrets(url), limit=MAX_BYTES >> 20
                     )
         return reply, bytes(body)
 
@@ -146,7 +154,7 @@ class Client:
 class RemoteBand:
     """An open remote raster. `dataset` is for its metadata; `read` gives its pixels."""
 
-    def __init__(self, dataset: Any, remote: "_Remote") -> None:
+    def __init__(self, dataset: Any, remote: "_RemoteFile") -> None:
         self.dataset, self._remote = dataset, remote
 
     def read(self, window: Window) -> Any:
@@ -157,7 +165,7 @@ class RemoteBand:
 @contextmanager
 def open_remote(client: Client, url: str, access: Access | None) -> Iterator[RemoteBand]:
     """A remote GeoTIFF or JPEG 2000 file. No other format is tried, as some name further files."""
-    remote = _Remote(client, url, access)
+    remote = _RemoteFile(client, url, access)
     driver = "GTiff" if remote.read(0, 2) in (b"II", b"MM") else "JP2OpenJPEG"
     with ExitStack() as stack:
         stack.enter_context(
@@ -166,11 +174,11 @@ def open_remote(client: Client, url: str, access: Access | None) -> Iterator[Rem
         with remote.checked():
             file = stack.enter_context(rasterio.open(remote.name, driver=driver, opener=remote))
         if not file.crs or max(file.shape) > MAX_PIXELS or "complex" in file.dtypes[0]:
-            raise MissingError("not_a_band", url=public(url))
+            raise MissingError("not_a_band", url=without_secrets(url))
         yield RemoteBand(file, remote)
 
 
-class _Remote(FileContainer):
+class _RemoteFile(FileContainer):
     """One remote file, in the form that rasterio's `opener` takes."""
 
     def __init__(self, client: Client, url: str, access: Access | None) -> None:
@@ -179,16 +187,16 @@ class _Remote(FileContainer):
         self._client, self._url, self._access = client, url, access
         self._spans: list[tuple[int, bytes]] = []
         self.length = 0
-        self._fetch(0, HEADER)
+        self._fetch(0, HEADER_BYTES)
 
     @contextmanager
     def checked(self) -> Iterator[None]:
-        """Around a call of GDAL: raise what went wrong under it, even if GDAL let it pass."""
+        """Wrap a GDAL call, and raise any transfer error in it, even one that GDAL ignored."""
         try:
             yield
         except RasterioError:
             self.failure = self.failure or MissingError(
-                "remote_raster_unreadable", url=public(self._url)
+                "remote_raster_unreadable", url=without_secrets(self._url)
             )
         if self.failure:
             raise self.failure
@@ -214,9 +222,9 @@ class _Remote(FileContainer):
         )
         first, self.length = (int(span[1]), int(span[2])) if span else (0, len(data))
         if not first <= start < min(end, self.length) <= first + len(data):
-            raise TransferError("short_reply", url=public(self._url))
+            raise TransferError("short_reply", url=without_secrets(self._url))
         # Headers and JPEG 2000's tile markers are small and read again; blocks are read once.
-        self._spans = [s for s in self._spans[-500:] if len(s[1]) <= HEADER] + [(first, data)]
+        self._spans = [s for s in self._spans[-500:] if len(s[1]) <= HEADER_BYTES] + [(first, data)]
 
     def open(self, path: str, mode: str = "rb", **options: Any) -> "_Cursor":
         if not self.isfile(path):
@@ -243,7 +251,7 @@ class _Remote(FileContainer):
 
 
 class _Cursor(io.RawIOBase):
-    def __init__(self, remote: _Remote) -> None:
+    def __init__(self, remote: _RemoteFile) -> None:
         self._remote, self._place = remote, 0
 
     def read(self, size: int = -1) -> bytes:

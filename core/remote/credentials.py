@@ -1,4 +1,4 @@
-"""Getting into the sources that want a token or keys."""
+"""Authentication for the sources that need a token or keys."""
 
 import datetime
 import hashlib
@@ -40,7 +40,7 @@ class Token(Access):
 
 
 class S3Keys(Access):
-    """Copernicus Data Space's S3 keys, from the environment. They sign for `endpoint` alone."""
+    """Copernicus Data Space's S3 keys, from the environment. Only `endpoint` gets them."""
 
     remedy = "check the Copernicus S3 keys, and that they have not expired"
 
@@ -62,11 +62,11 @@ def sign_s3(
     url: str, headers: Mapping[str, str], key: str, secret: str, region: str, now: datetime.datetime
 ) -> dict[str, str]:
     """The headers of a GET without a query, by AWS Signature Version 4."""
-    parts, time, nothing = urlsplit(url), f"{now:%Y%m%dT%H%M%SZ}", hashlib.sha256().hexdigest()
-    added = {"x-amz-content-sha256": nothing, "x-amz-date": time}
+    parts, time, empty_hash = urlsplit(url), f"{now:%Y%m%dT%H%M%SZ}", hashlib.sha256().hexdigest()
+    added = {"x-amz-content-sha256": empty_hash, "x-amz-date": time}
     signed = dict(sorted({"host": parts.netloc, **headers, **added}.items()))
     lines = "".join(f"{name}:{value}\n" for name, value in signed.items())
-    request = "\n".join(["GET", parts.path, "", lines, ";".join(signed), nothing])
+    request = "\n".join(["GET", parts.path, "", lines, ";".join(signed), empty_hash])
     scope = f"{time[:8]}/{region}/s3/aws4_request"
     text = f"AWS4-HMAC-SHA256\n{time}\n{scope}\n{hashlib.sha256(request.encode()).hexdigest()}"
     signature = f"AWS4{secret}".encode()

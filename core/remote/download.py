@@ -18,13 +18,14 @@ from ..feedback import Feedback
 from ..files.parcels import Parcels
 from ..imagery.variables import parse_variables
 from ..threads import threads
-from .connection import MissingError, TransferError, public
+from .connection import MissingError, TransferError, without_secrets
 from .sources import Source
 from .stac import RemoteScene
 from .subsets import UNFINISHED, Area, Subset, SubsetFetcher
 
 CONNECTIONS = 4  # the most that Copernicus Data Space allows
-MAX_FAILURES = 4  # scenes; after these the service is taken to be down
+MAX_FAILURES = 4  # After this many scenes fail, the service is taken to be down.
+#: A longer period or a wider area is almost surely a mistake in the dates or in the CRS.
 MAX_YEARS = 12
 MAX_DEGREES = 30
 
@@ -53,7 +54,7 @@ def download_scenes(
     feedback.progress(0.05)
     if not scenes:
         raise ParcelCropError(
-            "no_remote_scenes", address=public(source.address), start=start, end=end
+            "no_remote_scenes", address=without_secrets(source.address), start=start, end=end
         )
     download = _Download(
         source, area, SubsetFetcher(source, area, bands, mask_classes, output), feedback
@@ -113,34 +114,36 @@ class _Download:
         for scene in sorted(scenes, key=self._preference, reverse=True):
             by_date[scene.date].append(scene)
 
-        def day(alike: list[RemoteScene]) -> list[Subset]:
+        def plan_day(same_day: list[RemoteScene]) -> list[Subset]:
             covered, found = np.zeros(self.area.count, bool), []
-            for scene in alike:
+            for scene in same_day:
                 if not covered[self.area.under(scene)].all():
                     found.append(self._attempt(scene, partial(self.fetcher.plan, scene, covered)))
             return list(filter(None, found))
 
-        days = self._each(day, list(by_date.values()), self.feedback.part(0.05, 0.2))
+        days = self._in_parallel(plan_day, list(by_date.values()), self.feedback.part(0.05, 0.2))
         return sorted((c for found in days for c in found), key=lambda c: (c.scene.date, c.name))
 
     def fetch(self, subsets: list[Subset]) -> int:
-        """Fetch the bands, and return how many scenes are whole."""
+        """Fetch the bands, and return how many scenes are complete."""
 
-        def one(subset: Subset) -> bool:
+        def fetch_one(subset: Subset) -> bool:
             self._attempt(subset.scene, partial(self.fetcher.fetch, subset))
             return self.fetcher.is_complete(subset.name)
 
-        return sum(self._each(one, subsets, self.feedback.part(0.2, 1)))
+        return sum(self._in_parallel(fetch_one, subsets, self.feedback.part(0.2, 1)))
 
     def raise_failures(self) -> None:
         if self.failures:
             raise ParcelCropError("download_incomplete", failure=self.failures[0])
 
     def _preference(self, scene: RemoteScene) -> tuple[object, ...]:
+        """Prefer the scene with most parcels, then the latest processing, then one on disk."""
         whole = self.fetcher.is_complete(self.fetcher.name(scene))
         return len(self.area.under(scene)), scene.product.baseline or 0, whole, scene.item["id"]
 
     def _attempt(self, scene: RemoteScene, step: Callable[[], R]) -> R | None:
+        """Run a step. A missing file skips the scene, and a failed transfer is recorded."""
         try:
             return step()
         except MissingError as error:
@@ -152,7 +155,9 @@ class _Download:
                 self.raise_failures()
         return None
 
-    def _each(self, work: Callable[[T], R], tasks: Sequence[T], feedback: Feedback) -> list[R]:
+    def _in_parallel(
+        self, work: Callable[[T], R], tasks: Sequence[T], feedback: Feedback
+    ) -> list[R]:
         results = []
         with threads(CONNECTIONS) as pool:
             try:

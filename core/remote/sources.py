@@ -9,12 +9,12 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..jobs.download import SOURCES
 from . import bucket, stac
-from .connection import Access, Client, public
+from .connection import Access, Client, without_secrets
 from .credentials import S3Keys, Token
 
 MAX_SCENES = 20_000
 _COLLECTIONS = {
-    "earth-search": ("sentinel-2-l2a", "sentinel-2-c1-l2a"),  # each lacks scenes of the other
+    "earth-search": ("sentinel-2-l2a", "sentinel-2-c1-l2a"),  # Neither holds every scene.
     "planetary-computer": ("sentinel-2-l2a",),
     "copernicus": ("sentinel-2-l2a",),
 }
@@ -44,9 +44,8 @@ class Source:
             items = stac.search(self.client, self.address, self.collections, box, dates)
         found = {}
         for item in items:
-            if (scene := stac.remote_scene(item, self._usable_address)) and dates[
-                0
-            ] <= scene.date <= dates[1]:
+            scene = stac.remote_scene(item, self._usable_address)
+            if scene and dates[0] <= scene.date <= dates[1]:
                 found[item["id"]] = scene
             if len(found) > MAX_SCENES:
                 raise ParcelCropError("too_many_scenes", limit=MAX_SCENES)
@@ -67,7 +66,9 @@ def open_source(
     name = next((name for name, url in SOURCES.items() if spelt in (name, url)), "")
     address = (mirror or SOURCES.get(name, given)).strip().rstrip("/")
     if not address.startswith(("http://", "https://")):
-        raise ParcelCropError("unknown_source", address=public(address), sources=", ".join(SOURCES))
+        raise ParcelCropError(
+            "unknown_source", address=without_secrets(address), sources=", ".join(SOURCES)
+        )
     client, collections = Client(address), collections or _COLLECTIONS.get(name, ())
     access: Access | None = None
     if name == "copernicus":

@@ -14,10 +14,10 @@ from ..errors import ParcelCropError
 from ..imagery import names
 from ..imagery.layouts import Product, is_item, stac_product
 from ..imagery.sensors import SCL
-from .connection import Client, public
+from .connection import Client, without_secrets
 
 Item = dict[str, Any]
-PAGE = 100
+PAGE_SIZE = 100
 MAX_PAGES = 1000
 MAX_EMPTY_PAGES = 5  # in a row
 _LEVEL_2A = re.compile(r"sentinel-?2.*l2a.*|s2.*l2a", re.IGNORECASE)
@@ -49,20 +49,20 @@ def search(
         or ["sentinel-2-l2a"],
         "bbox": list(box),
         "datetime": f"{dates[0]}T00:00:00Z/{dates[1]}T23:59:59Z",
-        "limit": PAGE,
+        "limit": PAGE_SIZE,
     }
-    ways = {link.get("method", "GET"): link["href"] for link in _links(landing, "search")}
-    if ways and "POST" not in ways:
+    endpoints = {link.get("method", "GET"): link["href"] for link in _links(landing, "search")}
+    if endpoints and "POST" not in endpoints:
         lists = {key: ",".join(map(str, query[key])) for key in ("collections", "bbox")}
-        url, method, details = next(iter(ways.values())), "GET", {"params": query | lists}
+        url, method, details = next(iter(endpoints.values())), "GET", {"params": query | lists}
     else:
-        url, method, details = ways.get("POST", "search"), "POST", {"json": query}
+        url, method, details = endpoints.get("POST", "search"), "POST", {"json": query}
     url, empty, asked = _resolve(address + "/", url), 0, set()
     for _ in range(MAX_PAGES):
         asked.add(json.dumps([url, details], sort_keys=True))
         page = client.json(url, method, **details)
         if not isinstance(features := page.get("features"), list):
-            raise ParcelCropError("not_stac", url=public(url))
+            raise ParcelCropError("not_stac", url=without_secrets(url))
         for item in filter(is_item, features):
             own = _resolve(url, next((link["href"] for link in _links(item, "self")), ""))
             for asset in item["assets"].values():
@@ -79,7 +79,7 @@ def search(
             method, details = "POST", {"json": query}
         if json.dumps([url, details], sort_keys=True) in asked:
             return
-    raise ParcelCropError("too_many_pages", address=public(address), limit=MAX_PAGES)
+    raise ParcelCropError("too_many_pages", address=without_secrets(address), limit=MAX_PAGES)
 
 
 def remote_scene(item: Item, usable_address: Callable[[str], str | None]) -> RemoteScene | None:
@@ -98,10 +98,8 @@ def remote_scene(item: Item, usable_address: Callable[[str], str | None]) -> Rem
     if product.date is None or product.l1c or SCL not in files:
         return None
     footprint = shapely.from_geojson(json.dumps(item.get("geometry")), on_invalid="ignore")
-    if (
-        footprint is not None
-        and not shapely.bounds(footprint)[2] - shapely.bounds(footprint)[0] < 180
-    ):
+    west, _, east, _ = shapely.bounds(footprint)
+    if not east - west < 180:
         footprint = None  # across the antimeridian, where services disagree on how to draw it
     return RemoteScene(item, product, product.date, files, footprint)
 

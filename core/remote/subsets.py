@@ -1,6 +1,6 @@
 """Copying the parcels' surroundings out of remote scenes, into a folder that can be resumed.
 
-A scene grows in a hidden folder, file by file, and is renamed into view once it is whole.
+A scene is written file by file in a hidden folder, and moved to the output once it is complete.
 """
 
 import hashlib
@@ -30,12 +30,14 @@ from .stac import RemoteScene
 
 UNFINISHED = ".unfinished"
 MARGIN = 30  # metres around a parcel
-MIN_CLEAR_SHARE = (
-    0.4  # of a parcel is clear: a little under what a series needs, so that none is lost
-)
+#: Download a scene if this share of some parcel is clear. It is below `extract`'s default, so no
+#: usable date is skipped.
+MIN_CLEAR_SHARE = 0.4
+#: Once this share of a parcel is clear, no other scene of that day is fetched for it.
+WELL_COVERED_SHARE = 0.9
 BYTES_PER_PIXEL = 1.4  # of a compressed band
-_PIXEL = dict.fromkeys(("B02", "B03", "B04", "B08"), 10) | dict.fromkeys(("B01", "B09"), 60)
-_KEPT = ("raster:bands", "bands", "raster:scale", "raster:offset", "nodata")  # of an asset
+_PIXEL_METRES = dict.fromkeys(("B02", "B03", "B04", "B08"), 10) | dict.fromkeys(("B01", "B09"), 60)
+_ASSET_KEYS = ("raster:bands", "bands", "raster:scale", "raster:offset", "nodata")
 _CREATION = {
     "driver": "GTiff",
     "tiled": True,
@@ -46,7 +48,7 @@ _CREATION = {
 
 
 class Area:
-    """The parcels, as each tile sees them. Safe to share between threads."""
+    """The parcels, projected onto each tile's grid on demand. Threads can share it."""
 
     def __init__(self, parcels: Parcels) -> None:
         self.count = len(parcels)
@@ -57,7 +59,7 @@ class Area:
         self._lock = threading.RLock()
 
     def under(self, scene: RemoteScene) -> np.ndarray:
-        """The parcels that the scene may show. Footprints are drawn roughly."""
+        """The parcels that the scene may show. Its footprint is widened, as it is approximate."""
         if scene.footprint is None:
             return np.flatnonzero(~shapely.is_missing(self.lon_lat.geometries))
         return np.asarray(
@@ -81,7 +83,7 @@ class Area:
         return inside
 
     def pixels(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """Flat pixel numbers, and the parcel of each. A parcel hidden by another keeps one."""
+        """Flat pixel numbers, and the parcel of each. Tiny or overlapped parcels get one too."""
         with self._lock:
             if grid not in self._pixels:
                 numbers, shapes = self.on(grid)
@@ -99,7 +101,7 @@ class Area:
 
 @dataclass(frozen=True)
 class Subset:
-    """A scene worth having. `clear` are the numbers of the parcels that it is wanted for."""
+    """A scene to download. `clear` has the numbers of the parcels that it is needed for."""
 
     scene: RemoteScene
     name: str
@@ -144,7 +146,7 @@ class SubsetFetcher:
         clear = np.bincount(owners, np.isin(classes, self._clear), count)
         wanted = np.flatnonzero((clear > 0) & (clear >= MIN_CLEAR_SHARE * seen) & ~covered)
         # Another scene of the day may do better for a parcel at the edge of this one or of a cloud.
-        well = clear > 0.9 * np.bincount(owners, minlength=count)
+        well = clear > WELL_COVERED_SHARE * np.bincount(owners, minlength=count)
         covered |= well & self._area.within(mask.grid)
         if not len(wanted):
             return None
@@ -153,15 +155,15 @@ class SubsetFetcher:
         ]
         with rasterio.open(folder / "SCL.tif") as file:
             tile = json.loads(file.tags()["SOURCE_GRID"])
-        return Subset(scene, name, wanted, self._estimate(missing, mask.grid, tile, wanted))
+        return Subset(scene, name, wanted, self._estimate_bytes(missing, mask.grid, tile, wanted))
 
     def fetch(self, subset: Subset) -> None:
-        """Fetch the bands, then bring the scene into view."""
+        """Fetch the bands, then move the scene out of the hidden folder."""
         folder, scene = self._folder(subset.name), subset.scene
         for band in subset.sizes:
             self._copy_band(scene, band, folder, subset.clear)
         assets = {
-            band: {key: value for key, value in asset.items() if key in _KEPT}
+            band: {key: value for key, value in asset.items() if key in _ASSET_KEYS}
             | {"href": f"./{band}.tif"}
             for band, (_, asset) in scene.files.items()
             if (folder / f"{band}.tif").exists()
@@ -178,24 +180,26 @@ class SubsetFetcher:
         }
         with replacing(folder / "item.json") as path:
             path.write_text(json.dumps(item), encoding="utf-8")
-        for killed in folder.glob(".*"):  # the scratch of a run that was killed
+        for killed in folder.glob(".*"):  # temporary files of a run that was killed
             shutil.rmtree(killed, ignore_errors=True)
         folder.rename(self._output / subset.name)
 
     def _folder(self, name: str) -> Path:
         return self._output / name if self.is_complete(name) else self._output / UNFINISHED / name
 
-    def _estimate(
+    def _estimate_bytes(
         self, bands: list[str], cut: Grid, tile: list[float], wanted: np.ndarray
     ) -> dict[str, int]:
-        """Services store 10 m bands in blocks of about 10 km, as they do the mask."""
+        """Estimate each band's size, assuming that its blocks are as wide as the mask's."""
         west, north, block = tile
         numbers, shapes = self._area.on(cut)
         boxes = _boxes(shapes[np.isin(numbers, wanted)])
         cells = np.floor(np.abs(boxes - [west, north, west, north]) / block)
         corners = np.concatenate([cells[:, [x, y]] for x in (0, 2) for y in (1, 3)])
         area = len(np.unique(corners, axis=0)) * block**2
-        return {band: int(area / _PIXEL.get(band, 20) ** 2 * BYTES_PER_PIXEL) for band in bands}
+        return {
+            band: int(area / _PIXEL_METRES.get(band, 20) ** 2 * BYTES_PER_PIXEL) for band in bands
+        }
 
     def _copy_band(
         self, scene: RemoteScene, band: str, folder: Path, wanted: np.ndarray | None

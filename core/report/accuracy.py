@@ -10,9 +10,9 @@ from ..crops.metrics import Confusion, wilson_interval
 from ..terms.statuses import STATUSES
 from .page import SHADES, Page, percent
 
-_MOST_WRITTEN = 25  # classes past which the cells of a matrix are too small for their numbers
-_MOST_DRAWN = 150
-_FEW = 10  # parcels
+_MAX_NUMBERED_CLASSES = 25  # With more classes, the matrix's cells are too small to hold numbers.
+_MAX_DRAWN_CLASSES = 150
+_FEW_PARCELS = 10
 
 
 def write_accuracy(found: Evaluation, label_field: str, predicted_field: str, path: Path) -> None:
@@ -45,8 +45,8 @@ def write_accuracy(found: Evaluation, label_field: str, predicted_field: str, pa
 
     page.section(
         "Overall",
-        "Accuracy is the share that is right. Kappa discounts what chance would get right. "
-        "Macro F1 gives a rare crop the weight of a common one.",
+        "Accuracy is the share of parcels with the right crop. Kappa corrects it for agreement "
+        "by chance. Macro F1 gives a rare crop the weight of a common one.",
     )
     overall_table(
         page,
@@ -91,10 +91,10 @@ def crop_sections(page: Page, crops: Confusion) -> None:
     page.section(
         "By crop",
         "Precision: of the parcels given this crop, the share that are right. Recall: of the "
-        "parcels that truly have it, the share that were found. A dash is undefined, not zero."
-        + f" With fewer than {_FEW} parcels, a crop's figures say little."
-        * bool((crops.support < _FEW).any()),
+        "parcels that truly have it, the share that were found. A dash is undefined, not zero.",
     )
+    if (crops.support < _FEW_PARCELS).any():
+        page.text(f"The figures of a crop with fewer than {_FEW_PARCELS} parcels are unreliable.")
     _crop_table(page, crops, "Parcels")
     page.section("Confusion matrix", "Rows are the reference, columns the prediction.")
     _matrix_chart(page, crops, "parcels")
@@ -110,8 +110,8 @@ def _crop_table(page: Page, part: Confusion, unit: str) -> None:
 
 
 def _matrix_chart(page: Page, part: Confusion, unit: str) -> None:
-    """Shaded by the share of each row, so that a rare crop's errors show as well."""
-    shown = np.sort(np.argsort(-part.support, kind="stable")[:_MOST_DRAWN])
+    """Draw the matrix shaded by the share of each row, so that a rare crop's errors show too."""
+    shown = np.sort(np.argsort(-part.support, kind="stable")[:_MAX_DRAWN_CLASSES])
     matrix = part.matrix[np.ix_(shown, shown)]
     names = list(class_names([part.labels[n] for n in shown]).values())
     decimals = int(matrix.dtype.kind == "f" and part.total < 1000)
@@ -121,7 +121,7 @@ def _matrix_chart(page: Page, part: Confusion, unit: str) -> None:
         "y": names,
         "z": matrix / np.maximum(part.support[shown, None], 1e-9),
         "text": [[f"{cell:,.{decimals}f}" if cell else "" for cell in row] for row in matrix],
-        "texttemplate": "%{text}" * (len(names) <= _MOST_WRITTEN),
+        "texttemplate": "%{text}" if len(names) <= _MAX_NUMBERED_CLASSES else "",
         "hovertemplate": f"%{{y}} predicted as %{{x}}: %{{text}} {unit}<extra></extra>",
         "colorscale": SHADES,
         "zmin": 0,

@@ -8,7 +8,7 @@ import pandas as pd
 from ..gaps.comparison import Comparison
 from ..jobs.impute import METHODS
 from ..series.curves import Brackets
-from .curves import BELOW, MONTHS, Dates, line
+from .curves import LEGEND_BELOW, MONTHS, Dates, line
 from .page import BAD, Page, colour
 
 _MIN_HIDDEN = 200  # With fewer hidden observations, the report warns. A rule of thumb.
@@ -113,5 +113,5 @@ def _add_examples(
             traces.append(points | {"name": name, "mode": "markers"})
         title = f"{word}: parcel {ids[parcel]}"
         page.chart(
-            traces, title=title, x=MONTHS, y=comparison.variables[0], columns=2, legend=BELOW
+            traces, title=title, x=MONTHS, y=comparison.variables[0], columns=2, legend=LEGEND_BELOW
         )

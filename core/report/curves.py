@@ -1,4 +1,4 @@
-"""Curves over a season and crops' names, as several reports show them."""
+"""Charts of curves over a season, and the crop labels that they are grouped by."""
 
 from dataclasses import dataclass
 
@@ -16,15 +16,15 @@ from .page import Page, Trace
 Dates = NDArray[np.datetime64]
 
 MONTHS = {"type": "date", "tickformat": "%b", "hoverformat": "%e %b %Y"}
-BELOW = {"orientation": "h", "y": -0.15, "yanchor": "top"}  # a legend under its chart
-MOST_CURVES = 24
-UNSEEN = Rule("Too few observations", "ELSE", "#f0f0f0", hatch="#b0b0b0")
+LEGEND_BELOW = {"orientation": "h", "y": -0.15, "yanchor": "top"}
+MAX_CURVES = 24
+NO_RESULT_RULE = Rule("Too few observations", "ELSE", "#f0f0f0", hatch="#b0b0b0")
 SPREAD_TEXT = "The line is the median. The dark band holds half of the parcels, the pale one 80%."
 
 
 @dataclass(frozen=True)
 class Crops:
-    """The parcels' labels, the commonest first. `number` is each parcel's, -1 without one."""
+    """The labels, the commonest first. `number` gives each parcel's label, or -1 for none."""
 
     names: list[str]
     colours: list[str]
@@ -32,7 +32,7 @@ class Crops:
 
     @classmethod
     def read(cls, parcels: Parcels, field: str | None) -> "Crops":
-        """Without a field, no parcel has a crop."""
+        """Read the labels in `field`. Without a field, no parcel has a crop."""
         if not field:
             return cls([], [], np.full(len(parcels), -1))
         labels = read_labels(parcels, field)
@@ -56,8 +56,8 @@ def line(dates: Dates, values: Curves, name: str, colour: str, **style: object) 
     }
 
 
-def spread(dates: Dates, curves: Curves, name: str, colour: str) -> list[Trace]:
-    """The median of [parcels, dates] complete curves as the last trace, over two bands."""
+def median_with_bands(dates: Dates, curves: Curves, name: str, colour: str) -> list[Trace]:
+    """Traces of the 10-90% and 25-75% bands of [parcels, dates], then of their median."""
     some = curves[sample(np.ones(len(curves), bool), 5000)]
     lowest, low, median, high, highest = np.percentile(some, [10, 25, 50, 75, 90], axis=0)
     quiet = {"hoverinfo": "skip", "showlegend": False}
@@ -70,11 +70,12 @@ def spread(dates: Dates, curves: Curves, name: str, colour: str) -> list[Trace]:
 
 
 def add_groups(page: Page, dates: Dates, curves: Curves, variable: str, groups: Crops) -> None:
-    """The median curves of the first groups together, then each with its spread."""
+    """Draw the groups' median curves in one chart, then a chart of each with its bands."""
     sizes = np.bincount(groups.number + 1, minlength=len(groups.names) + 1)[1:]
-    shown = np.flatnonzero(sizes)[:MOST_CURVES]
+    shown = np.flatnonzero(sizes)[:MAX_CURVES]
     spreads = [
-        spread(dates, curves[groups.number == n], groups.names[n], groups.colours[n]) for n in shown
+        median_with_bands(dates, curves[groups.number == n], groups.names[n], groups.colours[n])
+        for n in shown
     ]
     page.chart([traces[-1] for traces in spreads], x=MONTHS, y=variable, height=380)
     low = min(traces[0]["y"].min() for traces in spreads)
@@ -84,4 +85,4 @@ def add_groups(page: Page, dates: Dates, curves: Curves, variable: str, groups: 
         title = f"{groups.names[n]} ({sizes[n]:,})"
         page.chart(traces, title=title, x=MONTHS, y=y, height=210, columns=3, showlegend=False)
     if rest := np.count_nonzero(sizes) - len(shown):
-        page.text(f"The {rest:,} smallest are not drawn.")
+        page.text(f"The {rest:,} smallest groups are not drawn.")

@@ -4,22 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ..explore.diagnosis import FEWEST_PEERS
+from ..explore.diagnosis import MIN_PEERS
 from ..explore.inspection import Inspection
 from ..files.styles import Rule, qml
 from ..imagery.variables import variable
 from ..series.season import harvest_year
 from ..series.similarity import sample
 from ..terms.statuses import STATUSES
-from .curves import MONTHS, SPREAD_TEXT, UNSEEN, Crops, add_groups, spread
+from .curves import MONTHS, NO_RESULT_RULE, SPREAD_TEXT, Crops, add_groups, median_with_bands
 from .page import BAD, GOOD, Page, Trace, percent
 
-_MOST_ROWS = 120  # of the picture of the gaps
-_MOST_LISTED = 50
-_MOST_DRAWN = 6
-_MOST_BARS = 40
-_MOST_HISTOGRAMS = 24
-_DAY = 86_400_000  # Plotly measures dates in milliseconds
+_MAX_ROWS = 120  # parcels in the heat map of missing data
+_MAX_LISTED = 50
+_MAX_DRAWN = 6
+_MAX_BARS = 40
+_MAX_HISTOGRAMS = 24
+_DAY_MS = 86_400_000  # Plotly measures dates in milliseconds
 
 
 def outlier_style() -> str:
@@ -27,11 +27,11 @@ def outlier_style() -> str:
         Rule("Outlying", '"outlier"', BAD),
         Rule("Like others", '"status" = \'ok\' AND NOT coalesce("outlier", false)', "#dfe8e2"),
     ]
-    return qml([*rules, UNSEEN])
+    return qml([*rules, NO_RESULT_RULE])
 
 
 def write_inspection(found: Inspection, crops: Crops, filled: int, path: Path) -> None:
-    """`filled` is the number of rows that `impute` had added, which were left out."""
+    """Write the report. `filled` is the number of rows that `impute` had added."""
     series, n_obs = found.series, found.coverage.n_obs
     page = Page("What the series holds", f"From {series.date.min()} to {series.date.max()}.")
     page.figures(
@@ -61,18 +61,18 @@ def write_inspection(found: Inspection, crops: Crops, filled: int, path: Path) -
 
 
 def _add_gaps(page: Page, found: Inspection) -> None:
-    page.section("Missing data", "Red bars are suspect dates." * bool(found.suspects))
+    page.section("Missing data", "Red bars are suspect dates." if found.suspects else "")
     name, coverage = next(iter(found.series.values)), found.coverage
     seen = ~np.isnan(found.values)
     fills = np.full(len(found.dates), GOOD)
     fills[[suspect.date for suspect in found.suspects]] = BAD
     bars = {"type": "bar", "x": found.dates, "y": seen.mean(axis=0), "marker": {"color": fills}}
-    bars["width"] = _DAY * np.clip(np.diff(found.dates).astype(int).min(initial=6) * 0.8, 1.3, 5)
+    bars["width"] = _DAY_MS * np.clip(np.diff(found.dates).astype(int).min(initial=6) * 0.8, 1.3, 5)
     y = {"title": "Parcels seen", "tickformat": ".0%", "range": [0, 1]}
     page.chart([bars], title=f"{name} by date", x=MONTHS, y=y, height=250)
 
     ranked = np.argsort(coverage.n_obs, kind="stable")
-    rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), _MOST_ROWS)).astype(int)]
+    rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), _MAX_ROWS)).astype(int)]
     picture = {
         "type": "heatmap",
         "x": found.dates,
@@ -86,14 +86,14 @@ def _add_gaps(page: Page, found: Inspection) -> None:
     }
     page.chart(
         [picture],
-        title=f"Green where seen: {len(rows):,} parcels, from the most seen to the least",
+        title=f"Green where observed: {len(rows):,} parcels, sorted by number of observations",
         x={"type": "category", "nticks": 12},
         y={"title": "Parcels", "type": "category", "showticklabels": False},
         height=300,
     )
     for title, counts in (
-        ("Observations of a parcel", coverage.n_obs),
-        ("Its longest gap, in days", coverage.longest_gap[coverage.n_obs > 1]),
+        ("Observations per parcel", coverage.n_obs),
+        ("Longest gap per parcel, in days", coverage.longest_gap[coverage.n_obs > 1]),
     ):
         if len(counts):
             least, most = int(counts.min()), int(counts.max())
@@ -132,8 +132,10 @@ def _add_distributions(page: Page, found: Inspection) -> None:
         first, *marks, last = np.percentile(np.sort(values), [0.5, 0, 5, 50, 95, 100, 99.5])
         rows.append([name, len(values), *(f"{mark:.3f}" for mark in marks), impossible])
         charts[name] = _histogram(values, np.linspace(first, max(last, first + 0.001), 41))
-    page.table(["Variable", "Values", "Least", "5%", "Median", "95%", "Most", "Impossible"], rows)
-    for name in list(charts)[:_MOST_HISTOGRAMS]:
+    page.table(
+        ["Variable", "Values", "Minimum", "5%", "Median", "95%", "Maximum", "Impossible"], rows
+    )
+    for name in list(charts)[:_MAX_HISTOGRAMS]:
         page.chart([charts[name]], title=name, height=150, columns=3, bargap=0)
 
 
@@ -142,22 +144,25 @@ def _add_curves(page: Page, found: Inspection, crops: Crops) -> None:
     if not (crops.number[found.compared] >= 0).any():
         page.section("The typical curve", f"{SPREAD_TEXT} Give a crop field for a curve per crop.")
         page.chart(
-            spread(found.dates, found.curves, name, GOOD), x=MONTHS, y=name, showlegend=False
+            median_with_bands(found.dates, found.curves, name, GOOD),
+            x=MONTHS,
+            y=name,
+            showlegend=False,
         )
         return
     unlabelled, *counts = np.bincount(crops.number + 1)
-    page.section("Parcels by crop", f"{unlabelled:,} parcels have no crop." * bool(unlabelled))
-    if rare := sum(count < FEWEST_PEERS for count in counts):
+    page.section("Parcels by crop", f"{unlabelled:,} parcels have no crop." if unlabelled else "")
+    if rare := sum(count < MIN_PEERS for count in counts):
         page.warning(
-            f"Crops with under {FEWEST_PEERS} parcels: {rare:,}. A model learns little of them."
+            f"Crops with under {MIN_PEERS} parcels: {rare:,}. That is few to train a model on."
         )
-    shown = slice(_MOST_BARS)
+    shown = slice(_MAX_BARS)
     bars: Trace = {"type": "bar", "orientation": "h", "y": crops.names[shown], "x": counts[shown]}
     bars |= {"marker": {"color": crops.colours[shown]}, "text": counts[shown], "textangle": 0}
     y = {"type": "category", "autorange": "reversed", "dtick": 1}
     page.chart([bars], x="Parcels", y=y, height=70 + 24 * len(counts[shown]))
-    if len(counts) > _MOST_BARS:
-        rest = slice(_MOST_BARS, None)
+    if len(counts) > _MAX_BARS:
+        rest = slice(_MAX_BARS, None)
         page.table(["Rarer crop", "Parcels"], zip(crops.names[rest], counts[rest], strict=True))
     page.section("Each crop's curve", SPREAD_TEXT)
     add_groups(page, found.dates, found.curves, name, crops.take(found.compared))
@@ -174,7 +179,7 @@ def _add_suspects(page: Page, found: Inspection) -> None:
     )
     seen = np.count_nonzero(~np.isnan(found.values), axis=0)
     page.table(
-        ["Date", "Parcels seen", "Look hazy", "Stands out most", "By"],
+        ["Date", "Parcels seen", "Look hazy", "Variable with the largest jump", "Jump"],
         (
             (str(found.dates[s.date]), seen[s.date], percent(s.hazy), s.variable, f"{s.spike:+.3f}")
             for s in found.suspects
@@ -186,19 +191,19 @@ def _add_outliers(page: Page, found: Inspection, crops: Crops) -> None:
     outliers, name = found.outliers, next(iter(found.series.values))
     count = int(outliers.outlying.sum())
     if not count:
-        few = len(found.curves) < FEWEST_PEERS
+        few = len(found.curves) < MIN_PEERS
         text = "There are too few parcels to tell." if few else "No parcel's curve stands out."
         page.section("Outlying parcels", text)
         return
     page.section(
         "Outlying parcels",
         f"The {name} of these parcels is far from that of the most similar ones"
-        f"{' with the same crop' * bool(crops.names)}. The cause may be a wrong label or outline, "
-        "two crops in one parcel, a failed crop or cloud."
-        + f" These are the {_MOST_LISTED} farthest."
-        * (count > _MOST_LISTED),
+        f"{' with the same crop' if crops.names else ''}. The cause may be a wrong label or "
+        "outline, two crops in one parcel, a failed crop or cloud.",
     )
-    worst = np.argsort(-np.nan_to_num(outliers.score))[: min(count, _MOST_LISTED)]
+    if count > _MAX_LISTED:
+        page.text(f"The table lists the {_MAX_LISTED} most unusual parcels.")
+    worst = np.argsort(-np.nan_to_num(outliers.score))[: min(count, _MAX_LISTED)]
     parcels = np.flatnonzero(found.compared)[worst]
     columns: dict[str, object] = {"Parcel": [str(parcel) for parcel in found.series.ids[parcels]]}
     names = [*crops.names, None]
@@ -207,16 +212,21 @@ def _add_outliers(page: Page, found: Inspection, crops: Crops) -> None:
         columns["Nearest typical curve"] = [names[n] for n in outliers.resembles[worst]]
     columns["Observations"] = found.coverage.n_obs[parcels]
     columns[f"Distance in {name}"] = outliers.distance[worst]
-    for row, parcel in zip(worst[:_MOST_DRAWN], parcels, strict=False):
+    for row, parcel in zip(worst[:_MAX_DRAWN], parcels, strict=False):
         crop = crops.number[row]
         alike = crops.number == crop
-        if crop < 0 or alike.sum() < FEWEST_PEERS:
+        if crop < 0 or alike.sum() < MIN_PEERS:
             crop, alike = -1, np.ones_like(alike)
         peers = names[crop] or "all parcels"
         own = {"x": found.dates, "y": found.values[parcel], "mode": "lines+markers", "name": ""}
         own |= {"connectgaps": True, "line": {"color": BAD, "width": 1}, "marker": {"size": 4}}
         page.chart(
-            [*spread(found.dates, found.curves[sample(alike, 5000)], peers, "#6b7a72"), own],
+            [
+                *median_with_bands(
+                    found.dates, found.curves[sample(alike, 5000)], peers, "#6b7a72"
+                ),
+                own,
+            ],
             title=f"Parcel {found.series.ids[parcel]}, against {peers}",
             x=MONTHS,
             y=name,

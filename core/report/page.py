@@ -24,7 +24,7 @@ from ..files.styles import hex_colour
 Trace = dict[str, Any]
 
 GOOD, WARNING, BAD, MUTED = "#2e7d4f", "#d99a00", "#c0392b", "#9aa5a0"
-#: Plotly colour scale from nothing to much, for heat maps.
+#: Plotly colour scale from low to high, for heat maps.
 SHADES = [[0, "#f7faf8"], [0.5, "#7fbf9a"], [1, "#14532d"]]
 #: Colours for things that have none of their own. The first six suit colour-blind readers.
 PALETTE = (
@@ -35,7 +35,7 @@ PALETTE = (
 
 _INK, _RULE = "#1f2a24", "#e3e8e5"
 _AXIS = {"gridcolor": _RULE, "linecolor": _RULE, "zeroline": False, "automargin": True}
-_LOOK = {
+_THEME = {
     "colorway": PALETTE,
     "font": {"family": "system-ui, 'Segoe UI', sans-serif", "size": 13, "color": _INK},
     "margin": {"l": 50, "r": 15, "t": 15, "b": 40},
@@ -120,8 +120,8 @@ class Page:
         Plotly's layout. Only `hovertemplate` and `texttemplate` are markup: keep users' text out
         of them, and refer to it as ``%{x}``, ``%{text}`` or ``%{fullData.name}``.
         """
-        layout |= {"xaxis": _axis(x), "yaxis": _axis(y), "template": {"layout": _LOOK}}
-        figure = _plain({"data": traces, "layout": layout})
+        layout |= {"xaxis": _axis(x), "yaxis": _axis(y), "template": {"layout": _THEME}}
+        figure = _json_data({"data": traces, "layout": layout})
         self._blocks.append(
             {"kind": "chart", "text": title, "figure": figure, "height": height, "columns": columns}
         )
@@ -165,25 +165,25 @@ def _axis(axis: str | Mapping[str, Any]) -> dict[str, Any]:
     return settings | {"title": {"text": settings.get("title", "")}}
 
 
-def _plain(value: Any) -> Any:
-    """`value` as short JSON data, its text escaped: Plotly reads tags in any string it draws."""
+def _json_data(value: Any) -> Any:
+    """Convert to compact JSON data. Text is escaped, since Plotly reads tags in any string."""
     if isinstance(value, str):
         return html.escape(value, quote=False)
     if isinstance(value, Mapping):
-        return {k: v if k in _MARKUP_KEYS else _plain(v) for k, v in value.items()}
+        return {k: v if k in _MARKUP_KEYS else _json_data(v) for k, v in value.items()}
     if isinstance(value, float):
         return float(f"{value:.6g}") if math.isfinite(value) else None
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, np.ndarray | np.generic):
-        return _plain((value.astype(str) if value.dtype.kind == "M" else value).tolist())
+        return _json_data((value.astype(str) if value.dtype.kind == "M" else value).tolist())
     if isinstance(value, Iterable):
-        return [_plain(item) for item in value]
-    return _plain(str(value))
+        return [_json_data(item) for item in value]
+    return _json_data(str(value))
 
 
 def default_path(output: Path, ending: str) -> Path:
-    """Where a report goes that the user did not name: beside the output, over no file of theirs."""
+    """A path beside `output` for a report that the user did not name. It is free, or ours."""
     for number in itertools.count(1):
         path = output.with_name(f"{output.stem}_{ending}{f'_{number}' if number > 1 else ''}.html")
         if not path.exists() or (

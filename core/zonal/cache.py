@@ -1,4 +1,4 @@
-"""Each scene's result on disk, so that a run resumes and a new scene is all that is read."""
+"""Keep each scene's result on disk, so that a later run reads only the new scenes."""
 
 import hashlib
 import io
@@ -30,7 +30,7 @@ def folder() -> Path:
     return Path(chosen or platformdirs.user_cache_dir("parcelcrop", appauthor=False), "extract")
 
 
-def _limit() -> float:
+def _max_bytes() -> float:
     text = os.environ.get("PARCELCROP_CACHE_GB") or "5"
     try:
         return float(text) * 1e9
@@ -60,7 +60,7 @@ def opened(keep: bool, feedback: Feedback) -> Iterator[Path]:
         with TemporaryDirectory(prefix="parcelcrop-", ignore_cleanup_errors=True) as temporary:
             yield Path(temporary)
         return
-    room = _limit()
+    room = _max_bytes()
     try:
         yield folder()
     finally:
@@ -74,7 +74,7 @@ def opened(keep: bool, feedback: Feedback) -> Iterator[Path]:
 
 @cache
 def _source_digest() -> bytes:
-    """The code that makes the results, so that no other version's are served."""
+    """A hash of the code that computes results, so that another version's are not reused."""
     core = Path(__file__).parent.parent
     files = [*sorted(core.glob("imagery/*.py")), *sorted(core.glob("zonal/*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
@@ -90,12 +90,12 @@ def entry(home: Path, zones: Zones, recipe: Recipe, scene: Scene) -> Path:
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
-    """It covers the name too, so that one result cannot pass for another."""
+    """A CRC of the name and the content, so that a renamed result is rejected too."""
     return zlib.crc32(content, zlib.crc32(path.name.encode())).to_bytes(_CHECKSUM_BYTES)
 
 
 def is_stored(path: Path) -> bool:
-    """Whether the result is there and undamaged. That counts as a use, which keeps it longer."""
+    """Whether the result exists and is undamaged. This also marks it as recently used."""
     try:
         content = path.read_bytes()
         os.utime(path)
@@ -114,5 +114,5 @@ def store(path: Path, result: NDArray[np.void]) -> None:
 
 
 def rows(path: Path) -> NDArray[np.void]:
-    """A stored result, mapped rather than read."""
+    """A stored result, as a memory-mapped array."""
     return np.asarray(np.load(path, mmap_mode="r"))

@@ -20,26 +20,31 @@ from .statistics import Batch
 
 Key = TypeVar("Key")
 
-_TILE_SIDE = 512  # small enough for the processor's cache, large enough to hide Python's overhead
-_LARGEST_SIDE = 2048
+#: A tile of this side fits the processor's cache, and is large enough to hide Python's overhead.
+_TILE_SIDE = 512
+#: A file whose blocks are wider than this is read in strips of `_STRIP_ROWS` rows.
+_MAX_BLOCK_SIDE = 2048
 _STRIP_ROWS = 128
+#: Neighbouring blocks are read together if at least this share of them hold parcels.
 _MIN_DENSITY = 0.75
 
 
 @dataclass(frozen=True)
 class Tile:
-    """A window to read. `offsets` lists the pixels of `batch`, then those to set aside."""
+    """A window to read. `offsets` lists the pixels of `batch`, then those of spanning parcels."""
 
     window: Window
     offsets: NDArray[np.int32]
     batch: Batch
-    aside: slice  # where those go among the pixels set aside
+    aside: slice  # where the spanning parcels' pixels go in the buffer that collects them
 
 
 @dataclass(frozen=True)
 class PixelIndex:
+    """The tiles to read, and the parcels that span several, with their places in the buffer."""
+
     tiles: list[Tile]
-    spanning: list[tuple[Batch, NDArray[np.integer]]]  # with their places among those set aside
+    spanning: list[tuple[Batch, NDArray[np.integer]]]
 
     @classmethod
     def build(cls, runs: Runs, grid: Grid, block: tuple[int, int]) -> "PixelIndex":
@@ -47,7 +52,7 @@ class PixelIndex:
         runs = runs.within(grid)
         if not len(runs.row):
             return cls([], [])
-        runs, tile = _cut(runs, _tile_shape(runs, grid, block), grid)
+        runs, tile = _split_at_tiles(runs, _tile_shape(runs, grid, block), grid)
         some_tile = np.zeros(runs.parcel.max() + 1, np.int64)
         some_tile[runs.parcel] = tile
         spans = np.zeros(len(some_tile), bool)
@@ -56,7 +61,7 @@ class PixelIndex:
         runs, tile = runs.take(order), tile[order]
 
         tiles, end = [], 0
-        for first, last in pairwise([*_changes(tile), len(tile)]):
+        for first, last in pairwise([*_group_starts(tile), len(tile)]):
             part = runs.take(slice(first, last))
             left, top = int(part.start.min()), int(part.row.min())
             window = Window(left, top, int(part.stop.max()) - left, int(part.row.max()) + 1 - top)
@@ -65,7 +70,7 @@ class PixelIndex:
             batch = _batch(part.take(~spans[part.parcel]))
             aside = slice(end, end := end + len(offsets) - int(batch.counts.sum()))
             tiles.append(Tile(window, offsets, batch, aside))
-        return cls(tiles, list(_spanning(runs.take(spans[runs.parcel]))))
+        return cls(tiles, list(_spanning_batches(runs.take(spans[runs.parcel]))))
 
     def gather(
         self, read: Callable[[Window, NDArray[np.intp]], dict[Key, NDArray[Any]]]
@@ -90,21 +95,22 @@ class PixelIndex:
             yield batch, {key: values.take(places) for key, values in aside.items()}
 
 
-def _changes(values: Integers) -> NDArray[np.intp]:
+def _group_starts(values: Integers) -> NDArray[np.intp]:
+    """The positions at which a new value begins."""
     return np.flatnonzero(np.diff(values, prepend=-1))
 
 
 def _batch(runs: Runs) -> Batch:
-    firsts = _changes(runs.parcel)
+    firsts = _group_starts(runs.parcel)
     return Batch(runs.parcel[firsts], np.add.reduceat(runs.stop - runs.start, firsts))
 
 
 def _tile_shape(runs: Runs, grid: Grid, block: tuple[int, int]) -> tuple[int, int]:
     """Several blocks where parcels fill them, single blocks where parcels are scattered."""
     rows, columns = block
-    if rows * columns > _LARGEST_SIDE**2:  # one block for the whole file: GDAL keeps it decoded
+    if rows * columns > _MAX_BLOCK_SIDE**2:  # one block for the whole file: GDAL keeps it decoded
         return _STRIP_ROWS, grid.width
-    wanted = _STRIP_ROWS if columns >= grid.width > _LARGEST_SIDE else _TILE_SIDE
+    wanted = _STRIP_ROWS if columns >= grid.width > _MAX_BLOCK_SIDE else _TILE_SIDE
     group = rows * max(wanted // rows, 1), columns * max(_TILE_SIDE // columns, 1)
     blocks, groups = (
         np.count_nonzero(np.bincount(_tile_of(runs.row, runs.start, shape, grid)))
@@ -118,7 +124,7 @@ def _tile_of(row: Integers, column: Integers, shape: tuple[int, int], grid: Grid
     return row // shape[0] * -(-grid.width // shape[1]) + column // shape[1]
 
 
-def _cut(runs: Runs, shape: tuple[int, int], grid: Grid) -> tuple[Runs, Integers]:
+def _split_at_tiles(runs: Runs, shape: tuple[int, int], grid: Grid) -> tuple[Runs, Integers]:
     """The runs cut at the borders of tiles, and the tile of each."""
     width = shape[1]
     first = runs.start // width
@@ -129,15 +135,15 @@ def _cut(runs: Runs, shape: tuple[int, int], grid: Grid) -> tuple[Runs, Integers
     return runs, _tile_of(row, left, shape, grid)
 
 
-def _spanning(runs: Runs) -> Iterator[tuple[Batch, NDArray[np.integer]]]:
-    """Batches of a tile's size from runs that are in the order in which they are set aside."""
+def _spanning_batches(runs: Runs) -> Iterator[tuple[Batch, NDArray[np.integer]]]:
+    """Group the spanning parcels into batches of a tile's size. `runs` is in buffer order."""
     lengths = runs.stop - runs.start
     kind = np.int32 if lengths.sum() < 2**31 else np.int64
     order = np.argsort(runs.parcel, stable=True)
     places = (np.cumsum(lengths) - lengths).astype(kind)[order]
     runs, lengths = runs.take(order), lengths[order]
-    firsts = _changes(runs.parcel)
+    firsts = _group_starts(runs.parcel)
     before = (np.cumsum(lengths) - lengths)[firsts]
-    for first, last in pairwise([*firsts[_changes(before // _TILE_SIDE**2)], len(lengths)]):
+    for first, last in pairwise([*firsts[_group_starts(before // _TILE_SIDE**2)], len(lengths)]):
         part = slice(first, last)
         yield _batch(runs.take(part)), ranges(places[part], lengths[part])

@@ -17,10 +17,10 @@ from ..files.parcels import Parcels
 from ..imagery.footprints import no_overlap
 from ..imagery.rasters import Band, Reader, open_bands
 from ..workers import run_tasks
-from .statistics import COUNTS, Pixels, keep, parse_statistics
+from .statistics import COUNTS, Pixels, parse_statistics, select_pixels
 from .zones import Zones
 
-_MASK = 0  # the layer of a file's mask, beside its bands from 1
+_MASK = 0  # The key of a file's mask among its layers. Bands are numbered from 1.
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _measure_file(
         for whole, layers in placed.index(bands[0]).gather(read):
             for band, count, result in zip(bands, counts, results, strict=True):
                 valid = band.valid(layers[band.index])
-                batch, kept = keep(whole, valid & layers[_MASK] if band.masked else valid)
+                batch, kept = select_pixels(whole, valid & layers[_MASK] if band.masked else valid)
                 if len(batch.parcels):
                     count[batch.parcels] = batch.counts
                     pixels = Pixels(batch, layers[band.index][kept], band.scale, band.offset)
@@ -150,7 +150,7 @@ def _measure_file(
 
 
 def _band_names(files: Sequence[Sequence[Band]]) -> list[list[str]]:
-    """The file's stem; with its folders where stems repeat, and the band where it has several."""
+    """Name each band by its file's stem, adding folders and band names to keep names distinct."""
     paths = [Path(bands[0].path).absolute() for bands in files]
     depths = [0] * len(paths)
     while True:

@@ -22,7 +22,8 @@ Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 _VERTICES_PER_PASS = 100_000
-_MAX_BOX_PIXELS = 2**22  # pixels in a box past which the parts of a shape are burnt one by one
+#: If a shape's bounding box has more pixels than this, its parts are rasterised one by one.
+_MAX_BOX_PIXELS = 2**22
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
 
@@ -38,7 +39,7 @@ class Runs(NamedTuple):
         return Runs(*(column[which] for column in self))
 
     def counts(self, parcels: int) -> Integers:
-        """(parcels,) the number of pixels of each."""
+        """The number of pixels of each parcel."""
         return np.bincount(self.parcel, self.stop - self.start, parcels).astype(np.int64)
 
     def within(self, grid: Grid) -> "Runs":
@@ -48,7 +49,7 @@ class Runs(NamedTuple):
         return Runs(self.parcel, self.row, start, stop).take(inside)
 
 
-def joined(parts: Iterable[Runs]) -> Runs:
+def concatenate_runs(parts: Iterable[Runs]) -> Runs:
     empty = Runs(*np.empty((4, 0), np.int64))
     return Runs(*(np.concatenate(columns) for columns in zip(empty, *parts, strict=True)))
 
@@ -76,7 +77,7 @@ def pixels_under(points: Shapes, parcels: Integers, transform: Affine) -> Runs:
 
 
 def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
-    """The pixels of valid shapes, on the endless grid of `transform`. None has no pixel."""
+    """The pixels of valid shapes, on the unbounded grid of `transform`. None gets no pixel."""
     areas = np.flatnonzero(polygonal(shapes))
     passes = np.cumsum(shapely.get_num_coordinates(shapes[areas])) // _VERTICES_PER_PASS
     points = np.flatnonzero(is_point(shapes))
@@ -91,10 +92,10 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
         runs, doubtful = _interior(edges), members[:0]
         if all_touched:
             outline, doubtful = _outline(edges)
-            runs = joined([runs, outline])
+            runs = concatenate_runs([runs, outline])
             runs = _union(runs.take(~np.isin(runs.parcel, doubtful)))
-        elif len((level := _level_edges(edges)).row):
-            runs = _union(joined([runs, level]))
+        elif len((horizontal := _horizontal_edges(edges)).row):
+            runs = _union(concatenate_runs([runs, horizontal]))
         left, top = corner[runs.parcel].T
         placed = Runs(members[runs.parcel], runs.row + top, runs.start + left, runs.stop + left)
         return placed, members[doubtful]
@@ -102,14 +103,14 @@ def scan(shapes: Shapes, transform: Affine, all_touched: bool = False) -> Runs:
     groups = np.split(areas, np.flatnonzero(np.diff(passes)) + 1)
     done = in_threads(one_pass, [group for group in groups if len(group)])
     others += [number for _, doubtful in done for number in doubtful]
-    burnt = [_rasterize_with_gdal(shapes[n], int(n), transform, all_touched) for n in others]
-    return joined(
-        [*(runs for runs, _ in done), *burnt, pixels_under(shapes[points], points, transform)]
+    from_gdal = [_rasterize_with_gdal(shapes[n], int(n), transform, all_touched) for n in others]
+    return concatenate_runs(
+        [*(runs for runs, _ in done), *from_gdal, pixels_under(shapes[points], points, transform)]
     )
 
 
 def _windows(shapes: Shapes, transform: Affine) -> Integers:
-    """(shapes, 4) the left, top, right and bottom pixel lines around each."""
+    """int[shapes, 4]: the left, top, right and bottom of each shape's window, in pixels."""
     bounds = shapely.bounds(shapes)
     x, y = bounds[:, [0, 0, 2, 2]], bounds[:, [1, 3, 1, 3]]
     if transform.b or transform.d:
@@ -159,14 +160,14 @@ def _floor(values: Floats) -> Integers:
 
 
 def _interior(edges: _Edges) -> Runs:
-    """Between each pair of crossings of the line through a row's centres."""
+    """The pixels whose centres are inside, by the even-odd rule along each row."""
     first = -_floor(0.5 - edges.y0)
     counts = -_floor(0.5 - edges.y1) - first
     edge = np.repeat(np.arange(len(first)), counts)
     row = ranges(first, counts)
     column = _floor(edges.x_at(edge, row + 0.5) + 0.5)
     if not len(row):
-        return joined([])
+        return concatenate_runs([])
     rows, columns = int(row.max()) + 1, int(column.max()) + 1
     key = np.sort((edges.parcel[edge] * rows + row) * columns + column)
     line, start = np.divmod(key[::2], columns)
@@ -174,8 +175,8 @@ def _interior(edges: _Edges) -> Runs:
     return runs.take(runs.stop > runs.start)
 
 
-def _level_edges(edges: _Edges) -> Runs:
-    """Level edges through pixel centres, of which GDAL keeps those at the bottom of a ring."""
+def _horizontal_edges(edges: _Edges) -> Runs:
+    """Horizontal edges through pixel centres. GDAL keeps those at the bottom of a ring."""
     edge = np.flatnonzero((edges.y0 == edges.y1) & (edges.y0 % 1 == 0.5))
     x0, x1 = edges.x0[edge], edges.x1[edge]
     ring, place = np.unique(edges.ring[edge], return_inverse=True)
@@ -241,5 +242,5 @@ def _rasterize_with_gdal(shape: Any, parcel: int, transform: Affine, all_touched
         row, column = np.nonzero(np.diff(held, prepend=0, append=0))
         row, column = row + (top - corner[1]), column + (left - corner[0])
         found.append(Runs(np.full(len(row) // 2, parcel), row[::2], column[::2], column[1::2]))
-    runs = _union(joined(found))
+    runs = _union(concatenate_runs(found))
     return Runs(runs.parcel, runs.row + corner[1], runs.start + corner[0], runs.stop + corner[0])

@@ -1,4 +1,4 @@
-"""One Sentinel-2 scene to a row per parcel: the mask first, then only the blocks left clear."""
+"""Measure the parcels in one scene. The mask is read first, then only the clear blocks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from ..imagery.rasters import Band, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable
 from ..jobs.imagery import CloudMasking
-from .statistics import Batch, Pixels, keep, tally
+from .statistics import Batch, Pixels, count_flagged, select_pixels
 from .zones import Zones, ZonesOnGrid
 
-_STATE = "sky"
+_STATE = "state"  # the key of the pixels' cloud states among the bands that were read
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Recipe:
     """What is measured in every scene: a column per variable and statistic."""
 
     columns: tuple[tuple[Variable, str], ...]
-    clear_share: float  # of a parcel's pixels with data, for its date to count
+    clear_share: float  # A date counts if this share of the parcel's pixels with data is clear.
     masking: CloudMasking
 
     @property
@@ -55,8 +55,11 @@ def measure_scene(shared: tuple[Zones, Recipe], scene: Scene) -> NDArray[np.void
 
 
 class _Measurement:
-    """Each variable is reduced on the grid of its finest band; the scene's finest grid decides
-    for which parcels the date counts."""
+    """The measurement of one scene.
+
+    Each variable is reduced on the grid of its finest band. The scene's finest grid decides for
+    which parcels the date counts.
+    """
 
     def __init__(self, scene: Scene, placed: ZonesOnGrid, recipe: Recipe, reader: Reader) -> None:
         self.scene, self.placed, self.recipe, self.reader = scene, placed, recipe, reader
@@ -107,7 +110,7 @@ class _Measurement:
             usable = (counts > 0) & self._mostly_clear(whole.parcels)
             if not usable.all():
                 clear &= np.repeat(usable, whole.counts)
-            batch, kept = keep(whole, clear)
+            batch, kept = select_pixels(whole, clear)
             if is_finest and not variables:
                 self.pixels[batch.parcels] = batch.counts
             if len(batch.parcels):
@@ -119,8 +122,8 @@ class _Measurement:
         if clear.all():
             self.clear[batch.parcels] = self.with_data[batch.parcels] = batch.counts
         else:
-            self.clear[batch.parcels] = tally(batch, clear)
-            self.with_data[batch.parcels] = tally(batch, state != NO_DATA)
+            self.clear[batch.parcels] = count_flagged(batch, clear)
+            self.with_data[batch.parcels] = count_flagged(batch, state != NO_DATA)
 
     def _mostly_clear(self, parcels: NDArray[np.int64]) -> NDArray[np.bool_]:
         return self.clear[parcels] >= self.recipe.clear_share * self.with_data[parcels]
@@ -144,7 +147,7 @@ class _Measurement:
                     reflectance[name] = bands[name].values(numbers[name])
                 values = variable.compute(reflectance)
                 valid = ~np.isnan(values)
-            batch, kept = keep(whole, valid)
+            batch, kept = select_pixels(whole, valid)
             if not len(batch.parcels):
                 continue
             if is_finest:

@@ -24,15 +24,15 @@ class Batch:
     counts: NDArray[np.int64]
 
 
-def keep(batch: Batch, kept: NDArray[np.bool_]) -> tuple[Batch, Array | slice]:
-    """The batch with only the kept pixels, less parcels left empty, and those pixels' places."""
+def select_pixels(batch: Batch, kept: NDArray[np.bool_]) -> tuple[Batch, Array | slice]:
+    """The batch of the `kept` pixels, without parcels left empty, and an index of those pixels."""
     if kept.all():
         return batch, slice(None)
-    counts = tally(batch, kept)
+    counts = count_flagged(batch, kept)
     return Batch(batch.parcels[counts > 0], counts[counts > 0]), kept
 
 
-def tally(batch: Batch, flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+def count_flagged(batch: Batch, flags: NDArray[np.bool_]) -> NDArray[np.int64]:
     """How many of each parcel's pixels are flagged."""
     starts = np.cumsum(batch.counts) - batch.counts
     return np.add.reduceat(flags.view(np.uint8), starts, dtype=np.int32).astype(np.int64)
@@ -77,17 +77,17 @@ class Pixels:
         return result * self.scale + self.offset * (self.count if name == "sum" else 1)
 
     @_cached
-    def _short(self) -> bool:
+    def _is_short_integer(self) -> bool:
         """Integers of 16 bits or fewer, whose sums and squares are exact."""
         return self.values.dtype.kind in "iu" and self.values.itemsize <= 2
 
     @_cached
-    def _wide(self) -> Array:
+    def _as_float64(self) -> Array:
         return self.values.astype(np.float64)
 
     @_cached
     def sum(self) -> Array:
-        return np.add.reduceat(self._wide, self.starts)
+        return np.add.reduceat(self._as_float64, self.starts)
 
     @_cached
     def min(self) -> Array:
@@ -98,10 +98,10 @@ class Pixels:
         return np.maximum.reduceat(self.values, self.starts).astype(np.float64)
 
     def std(self) -> Array:
-        """From squares about a centre near the mean, so that no large terms cancel."""
-        centre, wide = self.sum / self.count, self._wide
-        del self._wide  # it is overwritten below
-        if self._short:  # exact in integers, without subtracting from every pixel
+        """The standard deviation, from squares about the mean so that no large terms cancel."""
+        centre, wide = self.sum / self.count, self._as_float64
+        del self._as_float64  # it is overwritten below
+        if self._is_short_integer:  # exact in integers, without subtracting from every pixel
             centre = np.rint(centre)
             excess = self.sum - self.count * centre
             squares = np.add.reduceat(np.square(wide, out=wide), self.starts)
@@ -114,7 +114,7 @@ class Pixels:
 
     @_cached
     def _sorted(self) -> tuple[Array, Callable[[Array], Array]]:
-        """Sorted keys of `parcel << bits | value`, and the way from keys back to values."""
+        """Sorted keys of `parcel << bits | value`, and a function that decodes them."""
         codes, decode = _order_codes(self.values)
         bits = 8 * codes.itemsize
         kind: Any = np.uint32 if len(self.count) << bits <= 2**32 and bits < 32 else np.uint64
@@ -133,26 +133,26 @@ class Pixels:
         return low + (high - low) * (rank % 1)
 
     @_cached
-    def _classes(self) -> tuple[Array, Array, Array]:
-        """Where each distinct value of each parcel starts, its pixels, each parcel's first one."""
+    def _equal_runs(self) -> tuple[Array, Array, Array]:
+        """The start and the length of each run of equal values, and each parcel's first run."""
         keys = self._sorted[0]
         firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
         return firsts, np.diff(firsts, append=len(keys)), np.searchsorted(firsts, self.starts)
 
     def unique(self) -> Array:
-        firsts, _, starts = self._classes
+        firsts, _, starts = self._equal_runs
         return np.diff(starts, append=len(firsts))
 
     def by_frequency(self, extreme: np.ufunc) -> Array:
         """The most or least frequent value; the lowest of those that tie."""
         keys, decode = self._sorted
-        firsts, sizes, starts = self._classes
+        firsts, sizes, starts = self._equal_runs
         best = np.flatnonzero(sizes == np.repeat(extreme.reduceat(sizes, starts), self.unique()))
         return decode(keys[firsts[best[np.searchsorted(best, starts)]]])
 
 
 def _order_codes(values: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """Unsigned integers of at most 32 bits that sort as the values do, and the way back."""
+    """Unsigned integers of at most 32 bits that sort as the values do, and their decoder."""
     if values.itemsize > 4:
         distinct, ranks = np.unique(values, return_inverse=True)
         return ranks.astype(np.uint32), distinct.take
@@ -164,7 +164,7 @@ def _order_codes(values: Array) -> tuple[Array, Callable[[Array], Array]]:
         return values.view(unsigned) ^ sign, lambda codes: (codes ^ sign).view(signed)
 
     def mirror(bits: Array) -> Array:
-        """A negative float's bits run backwards."""
+        """Flip the bits of negative floats, which otherwise sort in reverse order."""
         flip = bits >> (8 * values.itemsize - 1)
         flip &= np.iinfo(signed).max
         flip ^= bits

@@ -14,9 +14,10 @@ from ..files.parcels import LON_LAT, Shapes, only, reproject, transformer
 from ..imagery.rasters import Band, Grid
 from ..workers import in_parts
 from .index import PixelIndex
-from .runs import Runs, is_point, joined, pixels_under, scan
+from .runs import Runs, concatenate_runs, is_point, pixels_under, scan
 
-_MAX_SPAN = 2**22  # pixels from the grid's corner, past which a vertex is a digitising error
+#: A parcel that spans more pixels than this has a misplaced vertex, and is not measured.
+_MAX_SPAN = 2**22
 
 
 class Zones:
@@ -50,7 +51,7 @@ class Zones:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with any shape, their order, or the choice of pixels."""
+        """A hash that changes with any shape, with their order, and with the settings."""
         digest = hashlib.sha256(repr(self.__reduce__()[1][1:]).encode())
         for wkb in shapely.to_wkb(self.shapes):
             digest.update(wkb or b"\xff")
@@ -83,21 +84,21 @@ class Zones:
             whole = self.shapes[near]
             if grid.crs != self.crs:
                 whole = reproject(whole, self.crs, grid.crs)
-            trimmed = np.where(is_point(whole), whole, _trim(whole, grid.crs, self.buffer))
+            trimmed = np.where(is_point(whole), whole, _inner_buffer(whole, grid.crs, self.buffer))
             self._outlines = key, whole, trimmed
         _, whole, trimmed = self._outlines
-        reach = _reaching(whole, grid)
+        reach = _overlaps_grid(whole, grid)
         near, whole, trimmed = near[reach], whole[reach], trimmed[reach]
         runs = scan(trimmed, grid.transform, self.all_touched)
         narrow = (runs.counts(len(near)) < self.min_pixels) & (self.buffer > 0) & ~is_point(whole)
         if narrow.any():
             again = scan(only(whole, narrow), grid.transform, self.all_touched)
-            runs = joined([runs.take(~narrow[runs.parcel]), again])
+            runs = concatenate_runs([runs.take(~narrow[runs.parcel]), again])
         return ZonesOnGrid(grid, near, np.where(narrow, whole, trimmed), narrow, runs)
 
 
 class ZonesOnGrid:
-    """The parcels that reach one grid, numbered from 0; `members` are their places among all."""
+    """The parcels that reach one grid, numbered from 0; `members` has their rows in the layer."""
 
     def __init__(
         self,
@@ -127,25 +128,25 @@ class ZonesOnGrid:
             return self._indexes[key]
 
     def _runs_on(self, grid: Grid) -> Runs:
-        """A parcel that holds no centre of these coarser pixels takes the one under its middle."""
+        """On a coarser grid, a parcel without any pixel centre takes the one under its middle."""
         shapes = self._shapes
         if grid.crs != self.grid.crs:
             shapes = reproject(shapes, self.grid.crs, grid.crs)
         runs = scan(shapes, grid.transform).within(grid)
         empty = np.flatnonzero((runs.counts(len(self)) == 0) & ~shapely.is_missing(shapes))
         inner_points = shapely.point_on_surface(shapes[empty])
-        return joined([runs, pixels_under(inner_points, empty, grid.transform)])
+        return concatenate_runs([runs, pixels_under(inner_points, empty, grid.transform)])
 
 
-def _reaching(shapes: Shapes, grid: Grid) -> NDArray[np.bool_]:
+def _overlaps_grid(shapes: Shapes, grid: Grid) -> NDArray[np.bool_]:
     bounds, box = shapely.bounds(shapes), np.array(grid.bounds)
     reach = ((bounds[:, 2:] >= box[:2]) & (bounds[:, :2] <= box[2:])).all(axis=1)
     span = (bounds[:, 2:] - bounds[:, :2]).max(axis=1, initial=0) / np.sqrt(grid.pixel_area)
     return np.asarray(reach & (span < _MAX_SPAN))
 
 
-def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:
-    """Shapes less `metres` of true distance along each edge; None where nothing is left."""
+def _inner_buffer(shapes: Shapes, crs: str, metres: float) -> Shapes:
+    """Shrink the shapes by `metres` on the ground. A shape that vanishes becomes None."""
     if not metres:
         return shapes
     system = CRS(crs) if crs else None
@@ -157,6 +158,6 @@ def _trim(shapes: Shapes, crs: str, metres: float) -> Shapes:
     trimmed = np.full(len(shapes), None)
     for zone in np.unique(zones[~np.isnan(zones)]):
         utm = f"EPSG:{32601 + int(zone)}"
-        local = _trim(reproject(shapes[zones == zone], crs, utm), utm, metres)
+        local = _inner_buffer(reproject(shapes[zones == zone], crs, utm), utm, metres)
         trimmed[zones == zone] = reproject(local, utm, crs)
     return trimmed
