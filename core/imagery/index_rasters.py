@@ -211,7 +211,7 @@ def write_index_rasters(
         mosaics = _plan_mosaics(
             scenes, _clips({scene.grid for scene in scenes}, parcels), variables, folder
         )
-        _protect_inputs(scenes, mosaics, output)
+        _check_targets(scenes, mosaics, output)
         mosaics = _write_mosaics(mosaics, masking, feedback)
         if not any(mosaic.samples for mosaic in mosaics):
             raise ParcelCropError("no_clear_pixel")
@@ -288,12 +288,24 @@ def _plan_mosaics(
     return mosaics
 
 
-def _protect_inputs(scenes: list[Scene], mosaics: list[Mosaic], output: Path) -> None:
+def _check_targets(scenes: list[Scene], mosaics: list[Mosaic], output: Path) -> None:
+    """Refuse to replace an input, or any file that `indices` did not write."""
     targets = [output / path.name for mosaic in mosaics for path in mosaic.paths.values()]
     if existing := {path.resolve() for path in targets if path.exists()}:
         inputs = {Path(band.path).resolve() for scene in scenes for band in scene.bands.values()}
         if both := existing & inputs:
             raise ParcelCropError("output_is_input", path=min(both))
+        if foreign := [path for path in existing if not _is_index_raster(path)]:
+            raise ParcelCropError("output_not_ours", path=min(foreign))
+
+
+def _is_index_raster(path: Path) -> bool:
+    """Whether the file has the tags that `Mosaic` writes."""
+    try:
+        with rasterio.open(path, driver="GTiff") as file:
+            return {"DATE", "SCENE"} <= file.tags().keys()
+    except rasterio.RasterioIOError:
+        return False
 
 
 def _write_mosaics(
@@ -327,7 +339,10 @@ def _move_to_output(written: Path, style: str, output: Path) -> str:
     for stale in (".aux.xml", ".ovr"):  # the statistics and overviews of an earlier run
         target.with_name(target.name + stale).unlink(missing_ok=True)
     written.replace(target)
-    target.with_suffix(".qml").write_text(style, encoding="utf-8")
+    # QGIS starts a style with a DOCTYPE, so one that the user saved is never taken for ours.
+    qml = target.with_suffix(".qml")
+    if not qml.exists() or qml.read_bytes().startswith(style.partition(">")[0].encode()):
+        qml.write_text(style, encoding="utf-8")
     return str(target)
 
 

@@ -192,9 +192,15 @@ def _patches(size: int, rng: np.random.Generator) -> np.ndarray:
 def write_sample(output: Path, feedback: Feedback) -> tuple[Path, Path]:
     """Write the simulated season, and return the folder of scenes and the parcel layer."""
     scenes, parcels = output / "scenes", output / "parcels.gpkg"
-    _refuse_to_overwrite(scenes, parcels)
     random = np.random.default_rng(SEED)
     shapes, crops = landscape(random)
+    values = [np.arange(1, len(crops) + 1), *np.array([crops, claims(crops)], object)]
+    # An earlier sample may be replaced, but never the user's own scenes, parcels or edits.
+    foreign = [path for path in scenes.glob("[!.]*") if not path.name.startswith(PREFIX)]
+    if parcels.exists() and not _holds_only(parcels, shapes, values):
+        foreign.append(parcels)
+    if foreign:
+        raise ParcelCropError("not_a_sample", path=foreign[0])
     with scratch_beside(scenes) as folder, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
         for date, reflectance, classes in season(shapes, crops, random):
             numbers = np.clip(reflectance * 10_000, 1, None).astype(np.uint16)
@@ -209,11 +215,7 @@ def write_sample(output: Path, feedback: Feedback) -> tuple[Path, Path]:
         pyogrio.raw.write(
             folder / parcels.name,
             shapely.to_wkb(shapes),
-            [
-                np.arange(1, len(crops) + 1),
-                np.array(crops, object),
-                np.array(claims(crops), object),
-            ],
+            values,
             _FIELDS,
             layer="parcels",
             geometry_type="Polygon",
@@ -228,23 +230,19 @@ def write_sample(output: Path, feedback: Feedback) -> tuple[Path, Path]:
     return scenes, parcels
 
 
-def _refuse_to_overwrite(scenes: Path, parcels: Path) -> None:
-    """An earlier sample may be replaced, but never the user's own scenes or parcels."""
-    foreign = [path for path in scenes.glob("[!.]*") if not path.name.startswith(PREFIX)]
-    if parcels.exists() and not _is_sample(parcels):
-        foreign.append(parcels)
-    if foreign:
-        raise ParcelCropError("not_a_sample", path=foreign[0])
-
-
-def _is_sample(parcels: Path) -> bool:
+def _holds_only(path: Path, shapes: np.ndarray, values: list[np.ndarray]) -> bool:
+    """Whether the file has one layer, with exactly these outlines and fields."""
     try:
-        if len(pyogrio.list_layers(parcels)) != 1:
+        if len(pyogrio.list_layers(path)) != 1:
             return False
-        layer = pyogrio.read_info(parcels)
+        layer, _, outlines, stored = pyogrio.raw.read(path)
     except RuntimeError:
         return False
-    return "simulated" in (layer["layer_metadata"] or {}) and list(layer["fields"]) == _FIELDS
+    return (
+        list(layer["fields"]) == _FIELDS
+        and all(map(np.array_equal, stored, values))
+        and bool(shapely.equals_exact(shapely.from_wkb(outlines), shapes, 0.02).all())
+    )
 
 
 def _write_bands(path: Path, numbers: np.ndarray, names: list[str]) -> None:

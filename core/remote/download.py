@@ -1,7 +1,6 @@
 """Downloading the scenes that the parcels need: first the cloud masks, then the bands."""
 
 import datetime
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import as_completed
@@ -21,7 +20,7 @@ from ..threads import threads
 from .connection import MissingError, TransferError, without_secrets
 from .sources import Source
 from .stac import RemoteScene
-from .subsets import UNFINISHED, Area, Subset, SubsetFetcher
+from .subsets import Area, Subset, SubsetFetcher
 
 CONNECTIONS = 4  # the most that Copernicus Data Space allows
 MAX_FAILURES = 4  # After this many scenes fail, the service is taken to be down.
@@ -49,7 +48,7 @@ def download_scenes(
     if not 0 <= (end - start).days <= 366 * MAX_YEARS:
         raise ParcelCropError("bad_period", start=start, end=end, limit=MAX_YEARS)
     bands = sorted({band for variable in parse_variables(variables) for band in variable.bands})
-    area = Area(parcels)
+    area, is_new_folder = Area(parcels), not output.exists()
     scenes = [s for s in source.search(period, _corners(area, parcels)) if len(area.under(s))]
     feedback.progress(0.05)
     if not scenes:
@@ -73,10 +72,11 @@ def download_scenes(
     fetched = len(pending) if estimate_only else download.fetch(pending)
     download.raise_failures()
     if not estimate_only or not subsets:
-        shutil.rmtree(output / UNFINISHED, ignore_errors=True)
+        download.fetcher.remove_unfinished()
     if not fetched and len(pending) == len(subsets):
-        with suppress(OSError):
-            output.rmdir()
+        if is_new_folder:
+            with suppress(OSError):
+                output.rmdir()
         if download.unreadable:
             raise ParcelCropError(
                 "remote_scenes_unreadable", count=len(scenes), start=start, end=end

@@ -9,6 +9,7 @@ import re
 import shutil
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -183,6 +184,14 @@ class SubsetFetcher:
         for killed in folder.glob(".*"):  # temporary files of a run that was killed
             shutil.rmtree(killed, ignore_errors=True)
         folder.rename(self._output / subset.name)
+
+    def remove_unfinished(self) -> None:
+        """Delete the scenes that were started and not needed, and nothing else."""
+        hidden = self._output / UNFINISHED
+        for folder in hidden.glob("*_" + "[0-9a-f]" * 8):  # as `name` makes them
+            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            hidden.rmdir()
 
     def _folder(self, name: str) -> Path:
         return self._output / name if self.is_complete(name) else self._output / UNFINISHED / name

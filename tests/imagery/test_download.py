@@ -400,3 +400,25 @@ def test_a_full_disk_leaves_no_scene_in_view(service, download, full_disk, tmp_p
         download()
     assert [path.name for path in (tmp_path / "out").rglob("*.tif")] == ["SCL.tif"]
     assert not list((tmp_path / "out").glob("[!.]*"))
+
+
+def test_a_users_files_in_the_folder_are_left_alone(service, download, tmp_path):
+    service.add(1), service.add(6, classes=9)
+    own = [tmp_path / "out" / name for name in ("notes.txt", ".unfinished/draft/notes.txt")]
+    for path in own:
+        path.parent.mkdir(parents=True)
+        path.write_text("mine")
+    download()
+    assert [path.read_text() for path in own] == ["mine", "mine"]
+    assert [path.name for path in (tmp_path / "out" / ".unfinished").iterdir()] == ["draft"]
+
+
+def test_a_download_of_nothing_removes_only_a_folder_that_it_made(service, download, tmp_path):
+    service.add(6, classes=9)
+    (tmp_path / "mine").mkdir()
+    for name in ("mine", "new"):
+        with pytest.raises(ParcelCropError) as raised:
+            download(output=tmp_path / name)
+        assert raised.value.code == "remote_scenes_cloudy"
+    assert (tmp_path / "mine").is_dir()
+    assert not (tmp_path / "new").exists()

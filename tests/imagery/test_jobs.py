@@ -168,6 +168,47 @@ def test_the_sample_never_replaces_a_users_parcels(parcels, run, tmp_path):
     assert (tmp_path / "parcels.gpkg").read_bytes() == before
 
 
+@pytest.mark.parametrize("edit", ["value", "outline", "deleted parcel"])
+def test_the_sample_never_replaces_a_users_edits(run, tmp_path, edit):
+    path = Path(run("sample", output=tmp_path)["PARCELS"])
+    layer = geopandas.read_file(path)
+    if edit == "value":
+        layer.loc[3, "claimed"] = "seen in May"
+    elif edit == "outline":
+        layer.loc[3, "geometry"] = layer.geometry[3].buffer(-1)
+    else:
+        layer = layer.drop(3)
+    layer.to_file(path, layer="parcels", layer_metadata={"simulated": "yes"})
+    before = path.read_bytes()
+    with pytest.raises(ParcelCropError, match="or was edited"):
+        run("sample", output=tmp_path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("is_raster", [True, False])
+def test_indices_never_replaces_a_users_file(safe, raster, run, tmp_path, is_raster):
+    scenes = safe("20210122", "0214", 1000, 2000).parent
+    (tmp_path / "out").mkdir()
+    own = tmp_path / "out" / "NDVI_2021-01-22.tif"
+    raster(own, np.ones((4, 4))) if is_raster else own.write_text("notes")
+    before = own.read_bytes()
+    with pytest.raises(ParcelCropError, match="not written by ParcelCrop"):
+        run("indices", scenes=scenes, variables="SAVI,NDVI", output=own.parent)
+    assert [path.read_bytes() for path in own.parent.iterdir()] == [before]
+
+
+def test_indices_replaces_its_own_files_but_not_a_style_saved_in_qgis(safe, run, tmp_path):
+    options = {"scenes": safe("20210122", "0214", 1000, 2000).parent, "output": tmp_path / "out"}
+    layers = run("indices", formula="A = B08; C = B08", **options)["LAYERS"]
+    saved, ours = (Path(layer).with_suffix(".qml") for layer in layers)
+    saved.write_text(style := "<!DOCTYPE qgis>\n<qgis/>")
+    earlier = ours.read_text()
+    run("indices", formula="A = B04; C = B04", **options)
+    assert pixels(layers[0]) == approx(np.full((12, 12), 0.1))
+    assert saved.read_text() == style
+    assert ours.read_text() != earlier
+
+
 def test_a_disk_that_fills_as_a_raster_closes_leaves_nothing(
     loose, parcels, run, full_disk, tmp_path
 ):
