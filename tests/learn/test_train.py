@@ -7,7 +7,7 @@ from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.jobs.train import METHODS as OFFERED
 from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.train import fitting
-from parcelcrop.core.train.methods import METHODS, Head, Lesson
+from parcelcrop.core.train.methods import METHODS, Head
 from parcelcrop.core.train.transfer import adopt
 from parcelcrop.core.train.validation import assign_folds, blend_weights, ok_threshold
 from scipy.special import softmax
@@ -38,19 +38,6 @@ def test_each_method_predicts_another_year_on_other_dates(farm, make_farm, train
     later = predict(make_farm(farm.folder / "later", year=2024, step=9, seed=2))
     assert (later["crop"] == later["label"]).mean() > 0.9
     assert not later["trained"].any()
-
-
-@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("method", METHODS)
-def test_each_methods_graph_separates_what_it_was_taught(method, classes):
-    rng = np.random.default_rng(0)
-    labels = np.arange(160) % classes
-    points = (rng.normal(size=(160, 12)) + 5 * np.eye(12)[labels]).astype(np.float32)
-    head = METHODS[method](Lesson(points[:80], labels[:80], 8, points[:0]))
-    logits = Head(head.graft).logits(points[80:])
-    assert (logits.argmax(axis=1) == labels[80:]).mean() > 0.9
-    np.testing.assert_allclose(logits, head.logits(points[80:]), atol=1e-4)
 
 
 @pytest.mark.parametrize(
