@@ -15,15 +15,14 @@ from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..jobs.imagery import Imagery
 from . import clouds, names
-from .layers import FOOTPRINT, SCL_COLOURS, Layer, LayerFinder, listed_layers
+from .layers import FOOTPRINT, Layer, LayerFinder, listed_layers
 from .layouts import LOOSE, Product
 from .radiometry import Candidate, settle
-from .rasters import Band, Grid
+from .rasters import Band, Grid, file_of
 from .scene import MaskKind, Scene, Skipped
-from .sensors import CLM, SCL, SENTINEL_2
+from .sensors import SENTINEL_2
 from .variables import variable
 
-_MASKS = {SCL: MaskKind.SCL, CLM: MaskKind.CLM, SCL_COLOURS: MaskKind.SCL_COLOURS}
 _L1C = (
     "it is Level-1C, with no atmospheric correction and no cloud mask: use Level-2A scenes, or "
     "set --allow-l1c"
@@ -59,7 +58,7 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
     """
     if not imagery.is_given:
         raise ParcelCropError("no_imagery_given")
-    finder = LayerFinder()
+    finder = LayerFinder(imagery.band_names)
     # GDAL would list a folder for every file that it opens in it, to find side files.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
         parts = _merge_parts(
@@ -127,6 +126,11 @@ def log_survey(found: Survey, feedback: Feedback) -> None:
             else "The index is assumed to be free of cloud already."
         )
         feedback.warn(f"No cloud mask came with {which}. {consequence}")
+    if coarse := [s.name for s in found.scenes if s.mask_kind is MaskKind.QA60]:
+        feedback.warn(
+            f"The only cloud mask of {listing(coarse, 4)} is QA60, which misses shadows and thin "
+            "cloud. Export SCL too if you can."
+        )
     for reason, which in _grouped((posixpath.basename(s.name), s.reason) for s in found.skipped):
         feedback.warn(f"Skipped {which}: {reason}.")
 
@@ -142,7 +146,7 @@ def _grouped(pairs: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
 def _find_layers(imagery: Imagery, finder: LayerFinder) -> list[Layer]:
     listed = listed_layers(imagery.scene_list, finder) if imagery.scene_list else []
     paths = finder.inventory.rasters(imagery.folder) if imagery.folder else []
-    for path in imagery.rasters:
+    for path in map(file_of, imagery.rasters):
         if path.startswith("/vsi"):
             paths.append(path.replace("\\", "/"))
         else:
@@ -164,7 +168,7 @@ class _SceneFiles:
 
     @property
     def data(self) -> dict[str, Band]:
-        return {n: band for n, band in self.layers.items() if n not in (*_MASKS, FOOTPRINT)}
+        return {n: band for n, band in self.layers.items() if n not in (*MaskKind, FOOTPRINT)}
 
     @property
     def grid(self) -> Grid:
@@ -215,13 +219,14 @@ def _merge_parts(parts: list[_SceneFiles], skipped: list[Skipped]) -> list[_Scen
                     -_common_path_length(scene, part),
                 )
             )
-            if not part.data:
+            if not part.data or any(_derivable(part, match) for match in matches):
+                masks = {n: band for n, band in part.layers.items() if n not in part.data}
                 for match in matches:
-                    match.layers = part.layers | match.layers
-                if not matches:
+                    match.layers = masks | match.layers
+                if part.data:
+                    skipped.append(Skipped(part.name, "the bands behind this index are there too"))
+                elif not matches:
                     skipped.append(Skipped(part.name, "it is a cloud mask without any band"))
-            elif any(_derivable(part, match) for match in matches):
-                skipped.append(Skipped(part.name, "the bands behind this index are there too"))
             elif rest := next((h for h in matches if _completes(part, h)), None):
                 rest.layers = part.layers | rest.layers
             else:
@@ -268,8 +273,9 @@ def _overlap(one: Grid, other: Grid, of: Callable[..., float] = min) -> float:
 
 def _candidate(part: _SceneFiles, finder: LayerFinder, imagery: Imagery) -> Candidate:
     bands = part.data
-    product = replace(part.product, l1c=part.product.l1c or "B10" in bands)
-    mask = next((name for name in _MASKS if name in part.layers), SCL)
+    has_cirrus_band = "B10" in bands and not part.product.keeps_b10
+    product = replace(part.product, l1c=part.product.l1c or has_cirrus_band)
+    mask = next((kind for kind in MaskKind if kind in part.layers), MaskKind.SCL)
     stamps = [finder.inventory.stamp(band.path) for _, band in sorted(part.layers.items())]
     is_index = not bands.keys() & set(SENTINEL_2.bands)
     scene = Scene(
@@ -277,7 +283,7 @@ def _candidate(part: _SceneFiles, finder: LayerFinder, imagery: Imagery) -> Cand
         part.first.scene[0],
         bands,
         part.layers.get(mask),
-        _MASKS[mask],
+        mask,
         part.layers.get(FOOTPRINT),
         hashlib.sha256(repr(stamps).encode()).hexdigest()[:16],
         product.l1c,

@@ -12,10 +12,34 @@ from ..constants import METRES_A_DEGREE
 from ..jobs.imagery import CloudMasking
 from .rasters import Grid, Reader
 from .scene import MaskKind, Scene
-from .sensors import SENTINEL_2
 
 NO_DATA, CLOUD, CLEAR = 0, 1, 2
-VEGETATION, BARE, WATER, UNCLASSIFIED, THICK_CLOUD = 4, 5, 6, 7, 9
+SHADOW, VEGETATION, BARE, WATER, UNCLASSIFIED, LIKELY_CLOUD, THICK_CLOUD, CIRRUS, SNOW = range(
+    3, 12
+)
+
+# Masks of flags, as (bits, their value, the SCL class that this means). The first match counts.
+_FLAGS = {
+    # FORCE's manual, on Quality Assurance Information.
+    MaskKind.QAI: (
+        (0b1, 0b1, NO_DATA),
+        (0b110, 0b100, THICK_CLOUD),
+        (0b110, 0b010, LIKELY_CLOUD),
+        (0b110, 0b110, CIRRUS),
+        (0b1000, 0b1000, SHADOW),
+        (0b10000, 0b10000, SNOW),
+    ),
+    # Earth Engine's catalogue, on HLS 2.0. The Fmask program's own classes 2 to 4 (shadow, snow
+    # and cloud) are masked by the same bits.
+    MaskKind.FMASK: (
+        (255, 255, NO_DATA),
+        (0b10, 0b10, THICK_CLOUD),
+        (0b1000, 0b1000, SHADOW),
+        (0b10000, 0b10000, SNOW),
+        (0b100, 0b100, LIKELY_CLOUD),
+    ),
+}
+_QA60_CIRRUS, _QA60_MAX = 2048, 3072
 
 # Where there is no mask, in reflectance. Land is darker in blue than cloud, and redder.
 MAX_HAZE = 0.05  # blue less half of red
@@ -70,15 +94,30 @@ def classes(scene: Scene, reader: Reader, grid: Grid, window: Window) -> np.ndar
         pixels = np.stack(colours, -1) / np.float32(257 if mask.dtype == "uint16" else 1)
         distance = (_SCL_COLOURS**2).sum(1) - 2 * pixels @ _SCL_COLOURS.T
         return np.asarray(distance.argmin(-1), np.uint8)
-    if scene.mask_kind is MaskKind.CLM:  # 0 is clear, even where the file calls it no data
-        flags = reader.read(replace(mask, nodata=255), grid, window)
-        return np.where(flags == 0, np.uint8(UNCLASSIFIED), np.uint8(THICK_CLOUD))
+    if scene.mask_kind is not MaskKind.SCL:
+        # 0 is clear, even where the file calls it no data, so 255 marks what is outside the mask.
+        return _classes_of_flags(
+            scene.mask_kind, reader.read(replace(mask, nodata=255), grid, window)
+        )
     numbers = reader.read(mask, grid, window)
     if numbers.dtype == np.uint8 and not mask.nodata:
         return numbers
     return np.where(mask.valid(numbers) & (numbers > 0) & (numbers < 12), numbers, 0).astype(
         np.uint8
     )
+
+
+def _classes_of_flags(kind: MaskKind, flags: np.ndarray) -> np.ndarray:
+    if kind is MaskKind.CLM:
+        tests, meanings = [flags != 0], [THICK_CLOUD]
+    elif kind is MaskKind.QA60:  # not by its bits, as exports often divide it like the bands
+        tests = [flags == _QA60_CIRRUS, (flags > 0) & (flags <= _QA60_MAX)]
+        meanings = [CIRRUS, THICK_CLOUD]
+    else:
+        flags = np.nan_to_num(flags, nan=255).astype(np.int32)
+        tests = [flags & bits == value for bits, value, _ in _FLAGS[kind]]
+        meanings = [meaning for _, _, meaning in _FLAGS[kind]]
+    return np.select(tests, meanings, UNCLASSIFIED).astype(np.uint8)
 
 
 def visible_bands(scene: Scene) -> list[str]:
@@ -98,6 +137,8 @@ def _unbuffered_states(
         state = np.frombuffer(bytearray(found.tobytes()).translate(table), np.uint8).reshape(
             found.shape
         )
+        if scene.mask_kind is MaskKind.QA60:  # It misses much cloud, and is blank in some years.
+            state = np.minimum(state, _states_without_mask(scene, reader, grid, window))
     if scene.footprint:
         state[reader.read(replace(scene.footprint, nodata=0), grid, window) == 0] = NO_DATA
     elif (band := scene.finest).masked and band.grid == grid:
@@ -117,7 +158,7 @@ def _states_without_mask(scene: Scene, reader: Reader, grid: Grid, window: Windo
 
     name = next(iter(visible_bands(scene) or scene.bands))
     first = read(name)
-    if name not in SENTINEL_2.bands:  # a ready-made index, which its maker has masked or not
+    if not visible_bands(scene):  # such as a ready-made index, in which cloud cannot be told
         return np.where(np.isfinite(first), np.uint8(CLEAR), np.uint8(NO_DATA))
     cloud = first > MAX_BRIGHTNESS
     if name == "B02" and "B04" in scene.bands:

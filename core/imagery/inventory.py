@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import ParcelCropError
+from .rasters import file_of, is_netcdf
 from .scene import Skipped
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
-UNSUPPORTED_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".nc")
+UNSUPPORTED_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 MAX_FILES = 1_000_000
 MAX_MEMBERS = 50_000
 MAX_MEMBER_BYTES = 8 * 2**30  # a 13-band stack of a full tile is 3 GB
@@ -83,7 +84,7 @@ class Inventory:
             member = self._members[path][1]
             return member.file_size, member.CRC
         try:
-            status = Path(path).stat()
+            status = Path(file_of(path)).stat()
         except OSError:
             return 0, 0
         return status.st_size, status.st_mtime_ns
@@ -114,10 +115,8 @@ class Inventory:
         if lower.endswith(".zip"):
             return self._archive(path)
         if lower.endswith(UNSUPPORTED_SUFFIXES):
-            self.skipped.append(
-                Skipped(path, "this format is not read: unpack it, or convert it to GeoTIFF")
-            )
-        return [path] if lower.endswith(RASTER_SUFFIXES) else []
+            self.skipped.append(Skipped(path, "this format is not read: unpack it first"))
+        return [path] if lower.endswith(RASTER_SUFFIXES) or is_netcdf(path) else []
 
     def _archive(self, path: str) -> list[str]:
         try:
@@ -141,9 +140,9 @@ class Inventory:
                 names[posixpath.dirname(inner)].append(posixpath.basename(inner))
                 if name.lower().endswith(RASTER_SUFFIXES):
                     found.append(inner)
-                elif name.lower().endswith(".zip"):
+                elif name.lower().endswith(".zip") or is_netcdf(name):
                     self.skipped.append(
-                        Skipped(inner, "it is an archive in an archive: unpack the outer one")
+                        Skipped(inner, "it cannot be read inside an archive: unpack the outer one")
                     )
         self._names.update(names)
         return found

@@ -9,27 +9,25 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ..errors import ParcelCropError
+from ..errors import ParcelCropError, listing
 from ..jobs import options
 from ..terms.indices import INDICES
 from . import names
 from .inventory import Inventory
-from .layouts import BROWSER, EARTH_ENGINE, LOOSE, FileLocation, Product, describe
-from .rasters import Band, UnreadableRasterError, open_bands
-from .scene import Skipped
+from .layouts import LOOSE, FileLocation, Product, describe, with_band_descriptions
+from .rasters import Band, OverviewReader, UnreadableRasterError, is_netcdf, open_bands
+from .scene import MaskKind, Skipped
 from .sensors import SCL, SENTINEL_2
 
 MAX_LISTED_FILES = 100_000
-FOOTPRINT, SCL_COLOURS = "footprint", "SCL colours"
+FOOTPRINT = "footprint"
 DAMAGED = "is damaged or incomplete: fetch it again"
 _NAMING_ADVICE = "name it like 2024-05-31_B04.tif, or list it in --scene-list"
 _AUXILIARY_FILES = re.compile(
     r"/QI_DATA/|/AUX_DATA/|/DATA/SENTINEL2|/MASKS/SENTINEL2(?!.*_CLM_R)"
-    r"|[/_](MSK_\w+|TCI|PVI|AOT|WVP|CLD|SNW|ATB_R\d|QKL_ALL|visual|preview|thumbnail)(_\d0m)?\.\w+$",
+    r"|[/_](MSK_\w+|TCI|PVI|AOT|WVP|CLD|SNW|ATB_R\d|QKL_ALL|visual|preview|thumbnail)(_\d0m)?\.\w+$"
+    r"|_SEN2[A-D]_(AOD|DST|HOT|OVV|VZN)\.\w+$|/HLS\..*\.[SV][AZ]A\.\w+$",
     re.IGNORECASE,
-)
-_OTHER_SENSORS = re.compile(
-    r"^(L[COTEM]0[1-9]_|HLS\.|S1[A-D]_|S3[A-D]_|M[OY]D\d\d)|landsat", re.IGNORECASE
 )
 
 SceneKey = tuple[datetime.date, str, str]
@@ -47,9 +45,14 @@ class Layer:
 
 
 class LayerFinder:
-    """Turns paths into layers, opening only the files that will be used."""
+    """Turns paths into layers, opening only the files that will be used.
 
-    def __init__(self) -> None:
+    `band_names` is the user's list of the bands of files that do not name their own.
+    """
+
+    def __init__(self, band_names: str | None = None) -> None:
+        words = re.split(r"[,;\s]+", band_names.strip(",; ")) if band_names else []
+        self._band_names = ["" if word == "-" else given_band(word) for word in words]
         self.inventory = Inventory()
         self.skipped = self.inventory.skipped
         self._items: dict[str, list[Any]] = {}
@@ -102,8 +105,8 @@ class LayerFinder:
         self, location: FileLocation, shared: str, product: Product, named: list[str]
     ) -> list[Layer] | str:
         """The layers of one file, or why it has none."""
-        if _OTHER_SENSORS.search(location.stem):
-            return "it is not from Sentinel-2"
+        if product.refusal:
+            return product.refusal
         if (bands := self.bands(location.path)) is None:
             if not (named and product.date):
                 return f"it {DAMAGED}"
@@ -115,18 +118,33 @@ class LayerFinder:
             return "it holds no band"
         if not bands[0].grid.crs:
             return "it has no coordinate reference system: export it again as a GeoTIFF with one"
-        labels = _labels(bands, named, product)
+        labels = _labels(bands, named, product, self._band_names)
         if isinstance(labels, str):
             return labels
         if len(bands) > 1 and product.layout == LOOSE:
-            product = _stack(product, bands)
+            product = with_band_descriptions(product, [band.description for band in bands])
         layers = []
         for band, label in zip(bands, labels, strict=True):
-            date = (len(bands) > 1 and names.date_in(band.description)) or product.date
-            if not date:
+            if band.time:  # A cube can hold two overlapping tiles of one day.
+                key = band.time.date(), location.scene_folder, f"{band.time} {shared}"
+            elif date := (len(bands) > 1 and names.date_in(band.description)) or product.date:
+                key = date, location.scene_folder, shared
+            elif not label:
+                continue
+            elif period := location.period:
+                return (
+                    f"it is a composite of {period[0]} to {period[1]}, and a series needs images "
+                    f"of at most {names.MAX_COMPOSITE_DAYS} days each"
+                )
+            else:
                 return f"its name gives no date, year first: {_NAMING_ADVICE}"
-            if label:
-                layers.append(Layer((date, location.scene_folder, shared), label, band, product))
+            if label == names.CLOUD and not _holds_scene_classes(band):
+                reason = (
+                    "its cloud mask is not SCL: if 0 means clear, list it as CLM in --scene-list"
+                )
+                self.skipped.append(Skipped(location.path, reason))
+            elif label:
+                layers.append(Layer(key, SCL if label == names.CLOUD else label, band, product))
         return layers
 
 
@@ -136,36 +154,61 @@ def _rank(path: str) -> tuple[int, bool, str]:
     return names.resolution_in(file) or 30, "_SRE_" in file, path
 
 
-def _labels(bands: list[Band], named: list[str], product: Product) -> list[str] | str:
-    """What each band of a file is (empty where it is of no use), or why that is unknown."""
-    described = [(names.layers_in(band.description) or [""])[-1] for band in bands]
+def _labels(
+    bands: list[Band], named: list[str], product: Product, given: list[str]
+) -> list[str] | str:
+    """What each band of a file is (empty where it is of no use), or why that is unknown.
+
+    `named` is what the file's name mentions, and `given` the user's list of bands.
+    """
+    described = [
+        product.aliases.get(band.description) or (names.layers_in(band.description) or [""])[-1]
+        for band in bands
+    ]
+    if is_netcdf(bands[0].path):
+        variables = list(dict.fromkeys(band.description for band in bands))
+        if any(described):
+            return described
+        for order in (given, named):
+            if len(order) == len(variables):
+                return [order[variables.index(band.description)] for band in bands]
+        return f"its variables ({listing(variables)}) are not bands: name them in --band-names"
     count = len(bands)
     if count == 1 and (named or described[0]):
         return named[-1:] or described
-    if product.layout == BROWSER and count == 2 and named:
+    if product.has_data_mask and count == 2 and named:
         return [named[-1], FOOTPRINT]
     if named == [SCL] and count in (3, 4) and bands[0].dtype != "float32" and not any(described):
-        return [SCL_COLOURS] + [""] * (count - 1)
+        return [MaskKind.SCL_COLOURS.value] + [""] * (count - 1)
     if any(described) and (bands[0].dtype != "uint8" or set(described) <= {"", SCL}):
         return described
     if len(named) == 1 and all(names.date_in(band.description) for band in bands):
         return named * count
-    for order in (named, product.stack):
+    for order in (named, given, list(product.stack)):
         if len(order) == count:
-            return list(order)
+            return order
     if count == 1:
         return f"its name gives no band or index: {_NAMING_ADVICE}"
     if bands[0].dtype == "uint8":
         return "it is a colour picture, not reflectance"
-    return f"its {count} bands have no names: list them in --scene-list"
+    return f"its {count} bands have no names: give --band-names {count} names, in order"
 
 
-def _stack(product: Product, bands: list[Band]) -> Product:
-    """Earth Engine writes B4 where ESA writes B04, and its usual collection has no offset."""
-    if not any(re.search(r"(^|_)B[1-9]$", band.description) for band in bands):
-        return replace(product, layout="band stack")
-    reason = "Earth Engine's harmonised collection removes it"
-    return replace(product, layout=EARTH_ENGINE, offset=0, reason=reason)
+def _holds_scene_classes(band: Band) -> bool:
+    """Whether a layer called CLOUD is SCL, and not a cloud probability or a yes-or-no mask."""
+    grid = band.grid.overview()
+    with OverviewReader() as reader:
+        numbers = reader.read(band, grid, grid.window)
+    return bool(2 <= numbers[band.valid(numbers) & (numbers != 255)].max(initial=0) <= 11)
+
+
+def given_band(word: str) -> str:
+    """The band, mask or index that the user means by a word such as 4, b04, red or ndvi."""
+    word = word.strip().upper()
+    label = names.spectral_band(word) or names.spectral_band(f"B{word}") or word
+    if label not in (known := (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)):
+        raise ParcelCropError("unknown_band", word=word, known=", ".join(known))
+    return label
 
 
 def listed_layers(source: options.Layer, finder: LayerFinder) -> list[Layer]:
@@ -218,7 +261,7 @@ def _row_layers(row: dict[str, Any], folder: Path, finder: LayerFinder) -> list[
     path = written if written.startswith("/vsizip/") else (folder / written).as_posix()
     if not (path.startswith("/vsizip/") or Path(path).is_file()):
         raise ParcelCropError("scene_list_missing_file", path=path)
-    labels = [_listed_band(word) for word in re.split(r"[,;|]", str(row["band"]))]
+    labels = [given_band(word) for word in re.split(r"[,;|]", str(row["band"]))]
     location, shared, product = finder.locate(path)
     key, product = (row["date"], location.scene_folder, shared), _with_listed_scaling(row, product)
     if (bands := finder.bands(path)) is None:
@@ -229,14 +272,6 @@ def _row_layers(row: dict[str, Any], folder: Path, finder: LayerFinder) -> list[
     if row.get("nodata") is not None:
         chosen = [replace(band, nodata=row["nodata"]) for band in chosen]
     return [Layer(key, label, band, product) for label, band in zip(labels, chosen, strict=True)]
-
-
-def _listed_band(word: str) -> str:
-    word = word.strip().upper()
-    label = names.spectral_band(word) or names.spectral_band(f"B{word}") or word
-    if label not in (known := (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)):
-        raise ParcelCropError("scene_list_unknown_band", word=word, known=", ".join(known))
-    return label
 
 
 def _choose_bands(
@@ -257,7 +292,7 @@ def _choose_bands(
 
 
 def _with_listed_scaling(row: dict[str, Any], product: Product) -> Product:
-    """A scale is 10000 or 0.0001, and an offset -1000 or -0.1: both habits are unmistakable."""
+    """A scale may be written 10000 or 0.0001, and an offset -1000 or -0.1."""
     product = replace(product, layout="scene list")
     if (scale := row.get("scale")) is not None:
         if not 1e-6 <= scale <= 1e6:

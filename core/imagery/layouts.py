@@ -1,6 +1,7 @@
 """Which kind of product a file belongs to, and what that product's metadata says.
 
-To add a layout, write a function like `_theia` and list it in `_LAYOUTS`.
+A layout is one entry in `_LAYOUTS`, at the end of this file. Where the file's name says everything,
+that entry is a pattern and a `Product`. Where metadata must be read, it is a function.
 """
 
 import datetime
@@ -22,7 +23,7 @@ from .sensors import SENTINEL_2
 OFFSET = -1000
 OFFSET_BASELINE = 4.0
 OFFSET_DATE = datetime.date(2022, 1, 25)
-BROWSER, EARTH_ENGINE, LOOSE = "Copernicus Browser", "Earth Engine", "band files"
+LOOSE = "band files"
 
 _ESA_NAME = re.compile(r"S2[A-D]_MSIL(?:1C|2A)_\d{8}T\d{6}_N\d{4}_R\d{3}_T\w{5}(?:_\d{8}T\d{6})?")
 _THEIA_NAME = re.compile(r"SENTINEL2[A-DX]_\d{8}-\d{6}-\d{3}_L[23]A_T\w{5}_[A-Z](?:_V[\d-]+)?")
@@ -43,7 +44,9 @@ class Product:
     tile: str = ""
     baseline: float | None = None
     l1c: bool = False
+    keeps_b10: bool = False  # Elsewhere, only Level-1C has that band.
     divisor: float | None = None
+    divisors: dict[str, float] = field(default_factory=dict)  # where they depend on the data type
     stated_scale: bool = False  # by the user, so that it holds whatever the data type
     offset: float | None = None
     band_offsets: dict[str, float] = field(default_factory=dict)
@@ -53,6 +56,9 @@ class Product:
     nodata: float | None = None
     layers: dict[str, str] = field(default_factory=dict)  # by file name, where metadata says
     stack: tuple[str, ...] = ()  # the bands of a multi-band file that does not name them
+    aliases: dict[str, str] = field(default_factory=dict)  # band descriptions peculiar to it
+    has_data_mask: bool = False  # A second band in a file says where there is data.
+    refusal: str = ""  # why its files are not read
 
 
 class FileLocation:
@@ -62,9 +68,8 @@ class FileLocation:
         self.path, self.inventory, self._items = path, inventory, items
         self.folder, self.file = posixpath.split(path)
         self.stem = posixpath.splitext(self.file)[0]
-        self.scene_folder = (
-            self.folder
-        )  # the scene's folder, above any that holds one band or resolution
+        # The scene's folder lies above any that holds only one band or resolution.
+        self.scene_folder = self.folder
         while (last := posixpath.basename(self.scene_folder)) and (
             last in _PRODUCT_SUBFOLDERS or not names.without_layer(last)
         ):
@@ -77,11 +82,19 @@ class FileLocation:
         return above if found else self.scene_folder
 
     @property
-    def date(self) -> datetime.date | None:
-        """From the file's name, or else from the nearest folders."""
+    def period(self) -> tuple[datetime.date, datetime.date] | None:
+        """The first and last day, from the file's name or else from the nearest folders."""
         parts = self.scene_folder.split("/")
-        named = filter(None, map(names.date_in, [self.stem, *parts[:-3:-1]]))
-        return next(named, None) or names.date_of_folders("/" + "/".join(parts[-5:]))
+        named = filter(None, map(names.period_in, [self.stem, *parts[:-3:-1]]))
+        day = names.date_of_folders("/" + "/".join(parts[-5:]))
+        return next(named, (day, day) if day else None)
+
+    @property
+    def date(self) -> datetime.date | None:
+        """The middle of the period, unless that is too long to stand for one date."""
+        if (period := self.period) and (period[1] - period[0]).days <= names.MAX_COMPOSITE_DAYS:
+            return period[0] + (period[1] - period[0]) // 2
+        return None
 
     def owns(self, date: datetime.date | None) -> bool:
         """Whether metadata of that date can be about this file."""
@@ -212,36 +225,30 @@ def _safe(location: FileLocation) -> Product | None:
     return product if product and location.owns(product.date) else None
 
 
+def _without_offset(layout: str, **facts: Any) -> Product:
+    reason = f"{layout} files never have one"
+    return Product(layout, offset=0, certain=True, never_offset=True, reason=reason, **facts)
+
+
 def _theia(location: FileLocation) -> Product | None:
     if not (match := _THEIA_NAME.match(location.stem)):
         return None
     xml = location.metadata(re.escape(match[0]) + r".*_MTD_ALL\.xml")
-    return replace(
-        _from_name(match[0], "THEIA"),
+    return _without_offset(
+        "THEIA",
+        name=match[0],
         divisor=_divisor(_number(_text(_parse_xml(xml), "REFLECTANCE_QUANTIFICATION_VALUE"))),
-        offset=0,
-        certain=True,
-        never_offset=True,
         nodata=-10_000,
-        reason="THEIA products never have one",
     )
 
 
-def _browser(location: FileLocation) -> Product | None:
-    if not re.match(r"\d{4}-\d\d-\d\d.{0,40}Sentinel-2[A-D]?[_ ]L(2A|1C)", location.stem):
+def _hls(location: FileLocation) -> Product | None:
+    """NASA's Harmonized Landsat and Sentinel-2, whose names give the day of the year."""
+    match = re.match(r"HLS\.?S30\..*?(?:\.|doy)(20\d\d)([0-3]\d\d)", location.stem)
+    if not match:
         return None
-    reason = "Copernicus Browser removes it"
-    return Product(BROWSER, offset=0, certain=True, never_offset=True, reason=reason)
-
-
-def _sen2r(location: FileLocation) -> Product | None:
-    if not re.match(r"S2[A-D](2A|1C)_\d{8}_\d{3}_", location.stem):
-        return None
-    product = Product("sen2r", divisor=10_000)
-    if match := re.search(r"_BOA_([126])0$", location.stem):
-        nir = "B08" if match[1] == "1" else "B8A"
-        return replace(product, stack=(*SENTINEL_2.bands[:7], nir, "B09", "B11", "B12"))
-    return product
+    date = datetime.date(int(match[1]), 1, 1) + datetime.timedelta(int(match[2]) - 1)
+    return _without_offset("HLS", date=date, divisor=10_000, nodata=-9999, keeps_b10=True)
 
 
 def stac_items(text: str) -> list[dict[str, Any]]:
@@ -324,7 +331,7 @@ def _stac(location: FileLocation) -> Product | None:
     return None
 
 
-def _named(location: FileLocation) -> Product | None:
+def _esa_named(location: FileLocation) -> Product | None:
     """Files that keep ESA's product name, in theirs, their folder's or a tileInfo.json."""
     for text in (
         location.stem,
@@ -342,11 +349,67 @@ def _named(location: FileLocation) -> Product | None:
     return None
 
 
+def _by_name(pattern: str, product: Product) -> Callable[[FileLocation], Product | None]:
+    """A layout that is recognised by the start of a file's name."""
+    return lambda location: product if re.match(pattern, location.stem) else None
+
+
+_UP_TO_B07 = SENTINEL_2.bands[:7]
+_SEN2R = r"S2[A-D](2A|1C)_\d{8}_\d{3}_"
+_FORCE = _without_offset(
+    "FORCE",
+    divisor=10_000,
+    nodata=-9999,
+    stack=(*SENTINEL_2.bands[1:9], "B11", "B12"),
+    aliases={"BROADNIR": "B08", "NIR": "B8A"},
+)
+
+# The first layout that recognises a file decides.
 _LAYOUTS: tuple[Callable[[FileLocation], Product | None], ...] = (
+    _by_name(
+        r"(?i)L[COTEM]0[1-9]_|HLS\.?L30|S[13][A-D]_|M[OY]D\d\d|.*landsat"
+        r"|\d{8}_LEVEL\d_(LND|MOD|S1|VVVH)",
+        Product(refusal="it is not from Sentinel-2"),
+    ),
+    _by_name(
+        r"\d{4}-\d\d-\d\d, Sentinel-2[A-D]? L(2A|1C), B",
+        Product(
+            refusal="it is a picture from the former EO Browser, brightened 2.5 times and cut off "
+            "at a reflectance of 0.4: download the raw band again from Copernicus Browser"
+        ),
+    ),
+    _by_name(
+        r"\d{4}-\d\d-\d\d.{0,40}Sentinel-2[A-D]?[_ ]L(2A|1C)",
+        _without_offset(
+            "Copernicus Browser", divisors={"uint8": 255, "uint16": 65_535}, has_data_mask=True
+        ),
+    ),
+    _by_name(r"\d{8}_LEVEL2_SEN2[A-D]_TOA", replace(_FORCE, l1c=True)),
+    _by_name(r"\d{8}_LEVEL2_SEN2[A-D]_", _FORCE),
+    _by_name(
+        _SEN2R + ".*BOA_10$",
+        Product("sen2r", divisor=10_000, stack=(*_UP_TO_B07, "B08", "B09", "B11", "B12")),
+    ),
+    _by_name(
+        _SEN2R + ".*BOA_[26]0$",
+        Product("sen2r", divisor=10_000, stack=(*_UP_TO_B07, "B8A", "B09", "B11", "B12")),
+    ),
+    _by_name(_SEN2R, Product("sen2r", divisor=10_000)),
+    _by_name("openEO", Product("openEO", offset=0, reason="openEO usually removes it")),
+    _hls,
     _theia,
-    _browser,
-    _sen2r,
     _safe,
     _stac,
-    _named,
+    _esa_named,
 )
+
+
+def with_band_descriptions(product: Product, descriptions: list[str]) -> Product:
+    """The product of a multi-band file that no layout recognised by its name.
+
+    Earth Engine writes B4 where ESA writes B04, and its usual collection has no offset.
+    """
+    if not any(re.search(r"(^|_)B[1-9]$", description) for description in descriptions):
+        return replace(product, layout="band stack")
+    reason = "Earth Engine's harmonised collection removes it"
+    return replace(product, layout="Earth Engine", offset=0, reason=reason)

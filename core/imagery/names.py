@@ -5,7 +5,10 @@ import re
 from functools import lru_cache
 
 from ..terms.indices import INDICES
-from .sensors import CLM, SCL, SENTINEL_2
+from .sensors import SCL, SENTINEL_2
+
+CLOUD = "CLOUD"  # what the R package sits calls SCL
+MAX_COMPOSITE_DAYS = 45  # A longer period blends several stages of a crop.
 
 
 def _word(pattern: str) -> re.Pattern[str]:
@@ -13,18 +16,23 @@ def _word(pattern: str) -> re.Pattern[str]:
 
 
 _NUMBERED = _word(r"B(?:AND[_ ]?)?(0?8A|0?[1-9]|1[0-2])")
-# From the most telling to the least: "Red_River_B03" is green, and "NDVI_B08_B04" is NDVI.
+# The first pattern that matches decides: "Red_River_B03" is green, and "NDVI_B08_B04" is NDVI.
 _LAYERS = (
-    _word(rf"{SCL}|{CLM}|SCENE[_ ]CLASSIFICATION(?:[_ ]MAP)?"),
+    _word("|".join([*SENTINEL_2.masks, "SCENE[_ ]CLASSIFICATION(?:[_ ]MAP)?"])),
     _word("|".join(INDICES)),
     _NUMBERED,
     _word(
         r"RED[_ -]?EDGE[_ -]?[123]|(?:NIR|SWIR)[_-]?(?:0[89]|16|22|[12])|COASTAL|BLUE|GREEN|CIRRUS"
         r"|RED(?![_ -]EDGE)|NIR(?![_ -]NARROW)"
     ),
+    _word(rf"{CLOUD}(?![_ -](?:FREE|MASKED))"),
 )
+_KNOWN = (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES, CLOUD)
 _DATE = re.compile(
     r"(?<!\d)(20(?:1[5-9]|[2-9]\d))([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d{6}(?!\d))", re.ASCII
+)
+_PERIOD = re.compile(
+    r"(20\d\d-?\d\d-?\d\d)(?:[-_]\d\d[_:]\d\d)?(?:[-_ ]|[-_ ]to[-_ ])(20\d\d-?\d\d-?\d\d)(?![\dT])"
 )
 _DATE_FOLDERS = re.compile(r"/(20\d\d)(/)(\d\d?)/(\d\d?)(?=/|$)", re.ASCII)
 _TILE = re.compile(r"(?<![A-Za-z0-9])T?(\d\d[C-X][A-Z]{2})(?![A-Za-z0-9])")
@@ -44,9 +52,7 @@ def layers_in(text: str) -> list[str]:
     for pattern in _LAYERS:
         words = [match[0].upper() for match in pattern.finditer(text)]
         names = [SCL if word.startswith("SCENE") else spectral_band(word) or word for word in words]
-        if known := [
-            name for name in names if name in (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)
-        ]:
+        if known := [name for name in names if name in _KNOWN]:
             return known
     return []
 
@@ -62,6 +68,22 @@ def without_layer(text: str) -> str:
 def date_in(text: str) -> datetime.date | None:
     """The first date written year first: 20180418, 2018-04-18 or 2018_04_18."""
     return _first_date(_DATE, text)
+
+
+def period_in(text: str) -> tuple[datetime.date, datetime.date] | None:
+    """The first and last day that a name stands for. They differ for a composite.
+
+    Two dates without hyphens are a period only if they span whole months, because many products
+    give the date of processing after that of the image.
+    """
+    if not (first := date_in(text)):
+        return None
+    match = _PERIOD.search(text)
+    if match and date_in(match[1]) == first and (last := date_in(match[2])) and last > first:
+        whole_months = first.day == 1 and 1 in (last.day, (last + datetime.timedelta(1)).day)
+        if whole_months or "-" in match[1]:
+            return first, last
+    return first, first
 
 
 def date_of_folders(path: str) -> datetime.date | None:

@@ -19,7 +19,7 @@ from rasterio.windows import Window
 from ..jobs.imagery import Imagery
 from ..threads import in_threads
 from . import clouds, names
-from .layouts import BROWSER, OFFSET, OFFSET_DATE, Product
+from .layouts import OFFSET, OFFSET_DATE, Product
 from .rasters import Band, OverviewReader, Reader, UnreadableRasterError
 from .scene import MaskKind, Scene
 from .sensors import SENTINEL_2
@@ -30,7 +30,6 @@ MAX_HAZY_SHARE = 0.1  # haze can make this share of the scenes look as if they h
 # So many scenes of a group are sampled first. The others are read only if these leave a doubt.
 FIRST_SCENES, FIRST_LARGE_SCENES = 24, 8
 SAMPLE_SIDE = 512  # pixels; of a larger scene, only one window of this size is decoded
-_BROWSER_DIVISORS = {"uint8": 255, "uint16": 65_535}
 
 T = TypeVar("T")
 
@@ -157,8 +156,8 @@ def _guess_scale(
     """The number that stands for 1, and the one for no data, unless the file says otherwise."""
     band, product = candidate.scene.bands[name], candidate.product
     fill = 0.0 if spectral else -32_768.0
-    if product.layout == BROWSER and spectral:
-        return _BROWSER_DIVISORS.get(band.dtype, 1), fill
+    if product.divisors and spectral:
+        return product.divisors.get(band.dtype, 1), fill
     if band.dtype.endswith("int8"):
         return None, fill
     floating = band.dtype.startswith("f")
@@ -265,13 +264,15 @@ def _sign(candidate: Candidate) -> Sign:
     red, nir = values["B04"], values["B08"]
     if np.median(nir) > 16_000 and np.median(nir) > 1.5 * np.median(red):
         return Sign.TOO_LARGE
+    sign = Sign.LIKELY_VEGETATION
     # With the offset removed, these pixels would have an NDVI over 0.5 and a band under 0.075.
     green = (nir + OFFSET > 3 * (red + OFFSET)) & (darkest + OFFSET < 750)
-    if classes is not None:
+    if classes is not None and scene.mask_kind.has_classes:
         green &= classes[clear] == clouds.VEGETATION
+        sign = Sign.BRIGHT_VEGETATION
     if green.mean() < 0.02 or np.mean(darkest + OFFSET < -50) > 0.02:
         return Sign.INCONCLUSIVE
-    return Sign.LIKELY_VEGETATION if classes is None else Sign.BRIGHT_VEGETATION
+    return sign
 
 
 def _settle_group(group: list[Candidate]) -> None:

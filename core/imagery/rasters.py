@@ -3,11 +3,13 @@
 DN, for digital number, is what a file stores, before its scale and offset are applied.
 """
 
+import datetime
 import math
 import os
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +26,9 @@ from ..errors import ParcelCropError
 
 OVERVIEW_SIDE = 256
 _REMOTE = re.compile(r"(?i)(https?|ftp|s3|gs|az)://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)")
+_NETCDF_VARIABLE = re.compile(r'(?i)netcdf:"?(.+?)"?:[^:"]+')
+# Many cubes leave out the attributes by which GDAL would recognise their coordinates.
+_NETCDF_OPTIONS = {"IGNORE_XY_AXIS_NAME_CHECKS": "YES", "ASSUME_LONGLAT": "YES"}
 _HUGE = 1e30  # a no-data value this large is an end of the data type's range
 
 
@@ -95,6 +100,7 @@ class Band:
     offset: float = 0.0
     description: str = ""
     masked: bool = False  # the file has a mask or alpha band
+    time: datetime.datetime | None = None  # of a band of a NetCDF cube
 
     @property
     def fill(self) -> float:
@@ -132,34 +138,73 @@ class Band:
         return values
 
 
+def file_of(path: str) -> str:
+    """The file behind a path, which may be GDAL's name for one variable of a NetCDF file."""
+    match = _NETCDF_VARIABLE.fullmatch(path)
+    return match[1] if match else path
+
+
 def _open(path: str) -> Any:
     if _REMOTE.search(path):
         raise UnreadableRasterError("raster_on_internet", path=path)
     try:
-        return rasterio.open(path)
+        return rasterio.open(path, **_NETCDF_OPTIONS if is_netcdf(path) else {})
     except RasterioError as error:
         raise _unreadable(path, error) from None
 
 
+def is_netcdf(path: str) -> bool:
+    return file_of(path).lower().endswith((".nc", ".nc4"))
+
+
 def open_bands(path: str) -> list[Band]:
-    """A file's bands, with the no-data value, scale and offset that it declares. Reads no pixel."""
+    """A file's bands, with the no-data value, scale and offset that it declares. Reads no pixel.
+
+    A NetCDF file has a band for each variable and time, which is described by the variable's name.
+    """
     with warnings.catch_warnings(action="ignore"), _open(path) as file:
+        if file.driver == "netCDF" and not file.count:
+            variables = [name.rpartition(":")[2] for name in file.subdatasets]
+            bands = [band for name in variables for band in open_bands(f'NETCDF:"{path}":{name}')]
+            return [band for band in bands if band.grid.crs] or bands  # without "time_bounds"
         grid = Grid(file.crs.to_wkt() if file.crs else "", file.transform, file.width, file.height)
-        return [
-            Band(
-                path,
-                n + 1,
-                grid,
-                file.block_shapes[n],
-                file.dtypes[n],
-                file.nodatavals[n],
-                file.scales[n] or 1.0,
-                file.offsets[n],
-                file.descriptions[n] or "",
-                MaskFlags.per_dataset in flags,
+        file_tags = file.tags() if file.driver == "netCDF" else {}
+        blocks, dtypes, nodata = file.block_shapes, file.dtypes, file.nodatavals
+        scales, offsets, descriptions = file.scales, file.offsets, file.descriptions
+        bands = []
+        for n, flags in enumerate(file.mask_flag_enums):
+            tags = file.tags(n + 1)
+            tagged = tags.get("NETCDF_VARNAME" if file_tags else "DESCRIPTION", "")
+            band = Band(
+                path=path,
+                index=n + 1,
+                grid=grid,
+                block=blocks[n],
+                dtype=dtypes[n],
+                nodata=nodata[n],
+                scale=scales[n] or 1.0,
+                offset=offsets[n],
+                description=descriptions[n] or tagged,
+                masked=MaskFlags.per_dataset in flags,
+                time=_time(tags, file_tags),
             )
-            for n, flags in enumerate(file.mask_flag_enums)
-        ]
+            bands.append(band)
+        return bands
+
+
+def _time(band_tags: dict[str, str], file_tags: dict[str, str]) -> datetime.datetime | None:
+    """A NetCDF band's time, which the CF conventions count in, say, "days since 1990-01-01"."""
+    for key, count in band_tags.items():
+        axis = key.removeprefix("NETCDF_DIM_")
+        unit, since, start = file_tags.get(f"{axis}#units", "").partition(" since ")
+        calendar = file_tags.get(f"{axis}#calendar", "standard").lower()
+        if since and calendar.endswith(("standard", "gregorian")):
+            import pandas as pd
+
+            with suppress(ValueError, OverflowError):
+                elapsed = pd.Timedelta(float(count), unit.lower()).round("s").to_pytimedelta()
+                return pd.Timestamp(start).floor("s").to_pydatetime().replace(tzinfo=None) + elapsed
+    return None
 
 
 class Reader:

@@ -8,11 +8,19 @@ from .rasters import Band, Grid
 
 
 class MaskKind(StrEnum):
-    """How a scene's mask says cloud."""
+    """The kinds of cloud mask. A scene that has several uses the first of them in this order."""
 
     SCL = "SCL"  # ESA's scene classes
-    SCL_COLOURS = "SCL colours"  # the same, as a red, green and blue picture
-    CLM = "CLM"  # THEIA's flags; 0 is clear
+    CLM = "CLM"  # THEIA's flags
+    SCL_COLOURS = "SCL colours"  # the scene classes as a red, green and blue picture
+    QAI = "QAI"  # FORCE's flags
+    FMASK = "FMASK"  # HLS's flags
+    QA60 = "QA60"  # ESA's coarse flags, as Earth Engine exports them
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the mask also tells vegetation from bare soil and water."""
+        return self in (MaskKind.SCL, MaskKind.SCL_COLOURS)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..terms.indices import INDICES
 
-SCL, CLM = "SCL", "CLM"
+SCL = "SCL"
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ SENTINEL_2 = Sensor(
         "SWIR22": "B12",
         "SWIR2": "B12",
     },
-    masks=(SCL, CLM),
+    masks=(SCL, "CLM", "QAI", "FMASK", "QA60"),
     indices=tuple(INDICES),
     limits=(0.0, 1.0),
     possible=(-0.2, 2.0),

@@ -22,6 +22,7 @@ class Imagery:
     rasters: tuple[str, ...] = ()
     scene_list: Layer | None = None
     allow_l1c: bool = False
+    band_names: str | None = None  # of the files that do not name their own bands
     offset: str = "auto"  # or "0", "-1000" or "by-date"
     scale: float | None = None  # the stored number that stands for 1
 
@@ -69,8 +70,9 @@ class SceneSourceOptions(Job):
     scenes: Path | None = option(
         Kind.FOLDER,
         "Folder of Sentinel-2 scenes",
-        "Searched at any depth for SAFE products (zipped or not), THEIA products, STAC, Earth "
-        "Engine and Copernicus Browser downloads, band files and index rasters.",
+        "Searched at any depth for SAFE products (zipped or not), THEIA, FORCE and HLS products, "
+        "STAC, Earth Engine, openEO and Copernicus Browser downloads, NetCDF cubes, band files "
+        "and index rasters.",
         None,
     )
     rasters: tuple[str, ...] | None = option(
@@ -88,6 +90,14 @@ class SceneSourceOptions(Job):
         None,
         advanced=True,
     )
+    band_names: str | None = option(
+        Kind.TEXT,
+        "Bands of unnamed stacks",
+        "For files whose bands have no names: all of their bands in order, such as "
+        "B02,B03,B04,B08,SCL. A hyphen stands for a band that is not needed.",
+        None,
+        advanced=True,
+    )
     allow_l1c: bool = option(
         Kind.SWITCH,
         "Use Level-1C scenes",
@@ -99,7 +109,9 @@ class SceneSourceOptions(Job):
 
     @property
     def imagery(self) -> Imagery:
-        return Imagery(self.scenes, self.rasters or (), self.scene_list, self.allow_l1c)
+        return Imagery(
+            self.scenes, self.rasters or (), self.scene_list, self.allow_l1c, self.band_names
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import Parcels
 from ..imagery.footprints import no_overlap
-from ..imagery.rasters import Band, Reader, open_bands
+from ..imagery.rasters import Band, Reader, file_of, is_netcdf, open_bands
 from ..workers import run_tasks
 from .statistics import COUNTS, Pixels, parse_statistics, select_pixels
 from .zones import Zones
@@ -25,7 +26,7 @@ _MASK = 0  # The key of a file's mask among its layers. Bands are numbered from 
 
 @dataclass(frozen=True)
 class Raster:
-    """The bands of one file, and the name that each has in the result."""
+    """The bands of one file or NetCDF variable, and the name that each has in the result."""
 
     bands: list[Band]
     names: list[str]
@@ -46,7 +47,9 @@ def open_rasters(
             raise ParcelCropError("no_real_band", path=path)
         if stored_values:
             bands = [replace(band, scale=1.0, offset=0.0) for band in bands]
-        files.append(bands if nodata is None else [replace(b, nodata=nodata) for b in bands])
+        if nodata is not None:
+            bands = [replace(band, nodata=nodata) for band in bands]
+        files += [list(variable) for _, variable in groupby(bands, lambda band: band.path)]
     return list(map(Raster, files, _band_names(files)))
 
 
@@ -69,13 +72,13 @@ def zonal_statistics(
     """A table with a row for each parcel, in order, and a column for each band and statistic."""
     statistics = parse_statistics(statistics, extra=("nodata",))
     if scaled := [
-        Path(raster.bands[0].path).name
+        Path(file_of(raster.bands[0].path)).name
         for raster in rasters
         if any((band.scale, band.offset) != (1, 0) for band in raster.bands)
     ]:
         feedback.info(
-            f"The scale and offset declared in {listing(scaled, 4)} are applied. Set "
-            "--stored-values to use the stored numbers instead."
+            f"The scale and offset declared in {listing(dict.fromkeys(scaled), 4)} are applied. "
+            "Set --stored-values to use the stored numbers instead."
         )
     grids = [raster.bands[0].grid for raster in rasters]
     unplaced = [raster.bands[0].path for raster in rasters if not raster.bands[0].grid.crs]
@@ -150,8 +153,11 @@ def _measure_file(
 
 
 def _band_names(files: Sequence[Sequence[Band]]) -> list[list[str]]:
-    """Name each band by its file's stem, adding folders and band names to keep names distinct."""
-    paths = [Path(bands[0].path).absolute() for bands in files]
+    """Name each band by its file's stem, adding folders and band names to keep names distinct.
+
+    A NetCDF file adds the variable and the date, as in cube_NDVI_20240531.
+    """
+    paths = [Path(file_of(bands[0].path)).absolute() for bands in files]
     depths = [0] * len(paths)
     while True:
         stems = [
@@ -174,10 +180,23 @@ def _band_names(files: Sequence[Sequence[Band]]) -> list[list[str]]:
     seen: Counter[str] = Counter()
     names = []
     for stem, bands in zip(stems, files, strict=True):
+        if is_netcdf(bands[0].path):
+            stem += f"_{bands[0].description}"
         seen[stem.lower()] += 1
         stem += f"_{seen[stem.lower()]}" if seen[stem.lower()] > 1 else ""
-        labels = [band.description for band in bands]
-        if not all(labels) or len(set(map(str.lower, labels))) < len(labels):
-            labels = [f"b{band.index}" for band in bands]
-        names.append([f"{stem}_{label}" for label in labels] if len(bands) > 1 else [stem])
+        labels = _band_labels(bands)
+        is_plain = len(bands) == 1 and not bands[0].time
+        names.append([stem] if is_plain else [f"{stem}_{label}" for label in labels])
     return names
+
+
+def _band_labels(bands: Sequence[Band]) -> list[str]:
+    """The first of these that tells the bands apart: dates, times, descriptions or numbers."""
+    for labels in (
+        [f"{band.time:%Y%m%d}" if band.time else "" for band in bands],
+        [f"{band.time:%Y%m%dT%H%M%S}" if band.time else "" for band in bands],
+        [band.description for band in bands],
+    ):
+        if all(labels) and len(set(map(str.lower, labels))) == len(labels):
+            return labels
+    return [f"b{band.index}" for band in bands]

@@ -151,14 +151,8 @@ def test_a_stack_of_dates(raster, read, tmp_path):
 
 
 @pytest.mark.parametrize(("dtype", "one"), [("uint8", 255), ("uint16", 65535), ("float32", 1)])
-@pytest.mark.parametrize(
-    "name",
-    [
-        "2023-08-29-00_00_2023-08-29-23_59_Sentinel-2_L2A_{}_(Raw).tiff",
-        "2023-08-29, Sentinel-2A L2A, {}.tiff",
-    ],
-)
-def test_copernicus_browser(raster, read, tmp_path, dtype, one, name):
+def test_copernicus_browser(raster, read, tmp_path, dtype, one):
+    name = "2023-08-29-00_00_2023-08-29-23_59_Sentinel-2_L2A_{}_(Raw).tiff"
     place = {"crs": "EPSG:4326", "transform": Affine(1.3e-4, 0, 3, 0, -9e-5, 44)}
     seen = np.full((12, 12), one)
     seen[0] = 0
