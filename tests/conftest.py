@@ -1,4 +1,5 @@
 import os
+import tarfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,6 +19,14 @@ def data():
     if not os.environ.get("PARCELCROP_DATA"):
         pytest.skip("PARCELCROP_DATA does not name the folder of reference data")
     return Path(os.environ["PARCELCROP_DATA"]).resolve()
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A folder with fresh copies of the files that 0.1.0 wrote."""
+    with tarfile.open(Path(__file__).parent / "released" / "0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    return tmp_path / "released"
 
 
 @pytest.fixture(scope="session", autouse=True)
