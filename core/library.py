@@ -1,6 +1,7 @@
 """The functions of the Python package that are not jobs."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from .commands._inputs import season_of
 from .errors import ParcelCropError
 from .files import cells
 from .files.outputs import as_frame
-from .files.tables import SPREADSHEETS, read_features
+from .files.tables import read_features
 from .jobs.options import Layer
 from .jobs.records import as_series, metadata, with_name
 from .jobs.shared import SeasonOptions
@@ -26,6 +27,8 @@ def embed(
     *,
     model: str | os.PathLike[str] | Model | None = None,
     id_field: str | None = None,
+    date_field: str | None = None,
+    variables: Sequence[str] = (),
     season: int | None = None,
     season_start: str | None = None,
 ) -> pd.DataFrame:
@@ -39,7 +42,9 @@ def embed(
     """
     feedback, network = logged(), load_model(model)
     options = SeasonOptions(season=season, season_start=season_start)
-    table = read_series(as_series(_existing(series)), id_field, feedback)
+    table = read_series(
+        as_series(_existing(series)), id_field, feedback, date_field=date_field, variables=variables
+    )
     calendar = season_of(options, feedback, network.inputs.season_start)
     return mapping.embed(in_season(table, calendar, feedback), network, feedback)
 
@@ -52,7 +57,7 @@ def read_layer(source: str | os.PathLike[str]) -> pd.DataFrame:
     layer = _existing(source)
     features = read_features(layer)
     table = features.fields
-    if layer.suffix in SPREADSHEETS:
+    if features.is_text:
         table = pa.table({name: cells.typed(table[name]) for name in table.column_names})
     frame = as_frame(table, features)
     frame.attrs.update(metadata(with_name(layer)))

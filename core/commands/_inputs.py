@@ -8,7 +8,7 @@ from ..feedback import Feedback
 from ..files.cells import find_column, id_keys
 from ..files.parcels import Parcels, read_parcels
 from ..jobs.shared import SeasonOptions, SeriesOptions, SurveyOptions
-from ..series.joining import join
+from ..series.joining import join, read_parcels_of
 from ..series.reading import read_series
 from ..series.season import in_season
 from ..series.table import Series
@@ -25,10 +25,20 @@ def season_of(job: SeasonOptions, feedback: Feedback, usual_start: str = DEFAULT
     return Season(job.season, job.season_start or usual_start)
 
 
+def read_job_series(job: SeriesOptions, feedback: Feedback) -> Series:
+    """A job's whole series."""
+    return read_series(
+        job.series,
+        getattr(job, "id_field", None),
+        feedback,
+        date_field=job.date_field,
+        variables=job.variables or (),
+    )
+
+
 def read_season(job: SeriesOptions, feedback: Feedback) -> Series:
     """A job's series, cut to its season."""
-    series = read_series(job.series, getattr(job, "id_field", None), feedback)
-    return in_season(series, season_of(job, feedback), feedback)
+    return in_season(read_job_series(job, feedback), season_of(job, feedback), feedback)
 
 
 def read_with_parcels(
@@ -38,10 +48,9 @@ def read_with_parcels(
 
     Without a parcel layer, the parcels are the series' ids and have no geometry.
     """
-    layer, id_field = getattr(job, "parcels", None), getattr(job, "id_field", None)
-    parcels = read_parcels(layer, id_field) if layer else None
-    series = read_series(job.series, id_field, feedback)
-    if parcels:
+    series, parcels = read_job_series(job, feedback), None
+    if layer := getattr(job, "parcels", None):
+        series, parcels = read_parcels_of(series, layer, getattr(job, "id_field", None))
         absent = (~id_keys(parcels.ids).isin(id_keys(series.ids))).sum()
         left_out = len(series) - (len(parcels) - absent)
         series = join(series, parcels)

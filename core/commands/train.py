@@ -2,21 +2,20 @@
 
 from ..feedback import Feedback
 from ..files.outputs import deliver_layer
-from ..files.parcels import read_parcels
 from ..jobs.options import Result
 from ..jobs.train import Train
 from ..learn.inputs import Inputs
 from ..learn.model import load_model
 from ..report.page import default_path
 from ..report.training import write_training
-from ..series.reading import read_series
+from ..series.joining import read_parcels_of
 from ..series.screening import UNMASKED_CLOUD
 from ..series.season import in_season
 from ..series.table import variable_of
 from ..terms.season import DEFAULT_START
 from ..train.fitting import NETWORKS, require_torch
 from ..train.workflow import TrainingSettings, train_model
-from ._inputs import season_of, with_labels
+from ._inputs import read_job_series, season_of, with_labels
 
 
 def run(job: Train, feedback: Feedback) -> Result:
@@ -24,8 +23,9 @@ def run(job: Train, feedback: Feedback) -> Result:
         require_torch(job.method)
     encoder = load_model(job.model) if job.model else None
     season = season_of(job, feedback, encoder.inputs.season_start if encoder else DEFAULT_START)
-    parcels, label_field = with_labels(job, read_parcels(job.parcels, job.id_field), feedback)
-    series = in_season(read_series(job.series, job.id_field, feedback), season, feedback)
+    series, parcels = read_parcels_of(read_job_series(job, feedback), job.parcels, job.id_field)
+    series = in_season(series, season, feedback)
+    parcels, label_field = with_labels(job, parcels, feedback)
     inputs = Inputs(
         variables=tuple(variable_of(name)[0] for name in job.variables or ()),
         formulas=job.formula or "",

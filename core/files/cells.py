@@ -87,6 +87,8 @@ def numbers(column: Column, name: str) -> Column:
     marked = column.filter(pc.match_substring_regex(column, "[.,]"))
     if _all_match(marked[:5000], r"^-?[1-9]\d?[.,]\d{3}$") and len(marked):
         raise ParcelCropError("ambiguous_number", example=marked[0], column=name)
+    if pc.any(pc.match_substring_regex(marked, r"^-?\d+,\d{3}\.\d+$")).as_py():  # as in 2,345.6
+        return numbers(pc.replace_substring(column, ",", ""), name)
     try:
         return column.cast(pa.float64())
     except pa.ArrowInvalid:

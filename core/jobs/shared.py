@@ -95,6 +95,22 @@ class SeriesOptions(SeasonOptions):
         "One row per parcel and date, from Extract time series, Earth Engine or openEO. "
         "A crop map stands for the series that it was made from.",
     )
+    date_field: str | None = option(
+        Kind.FIELD,
+        "Date field",
+        "The table's column of dates, if it has none with a usual name such as date or time.",
+        None,
+        parent="series",
+        advanced=True,
+    )
+    # A job that lets the user choose variables declares this again, and it then serves for both.
+    variables: tuple[str, ...] | None = option(
+        Kind.NAMES,
+        "Variables",
+        "What the table measures, such as NDVI, if its columns are only called mean or band_0.",
+        None,
+        advanced=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,11 +8,37 @@ from numpy.typing import NDArray
 
 from ..constants import METRES_A_DEGREE
 from ..errors import ParcelCropError, listing
-from ..files.cells import id_keys
-from ..files.parcels import Parcels
-from .table import Series, parcel_facts
+from ..files.cells import find_column, id_keys
+from ..files.parcels import Parcels, read_parcels
+from ..jobs.options import Layer
+from ..terms.fields import ID
+from .table import ROW_NUMBER, Series, parcel_facts
 
 _MAX_DISTANCE = 10  # metres from its recorded centroid: one pixel
+
+
+def read_parcels_of(series: Series, layer: Layer, id_field: str | None) -> tuple[Series, Parcels]:
+    """The parcel layer of a series, and the series, both under ids that they share.
+
+    Another tool's column of ids is matched with the layer's field of that name, unless the user
+    names another. Row numbers are used only where the table is defined by them.
+    """
+    parcels = read_parcels(layer, id_field)
+    column = series.id_column
+    if column == ROW_NUMBER or (not column and len(series) == len(parcels) == 1):
+        if not 1 <= series.ids.min() <= series.ids.max() <= len(parcels):
+            raise ParcelCropError(
+                "rows_beyond_layer", rows=series.ids.max(), layer=layer, count=len(parcels)
+            )
+        return replace(series, ids=parcels.ids[series.ids - 1], id_column=ROW_NUMBER), parcels
+    if not column:
+        raise ParcelCropError("series_without_ids", layer=layer)
+    if id_field or find_column([column], ID):
+        return series, parcels
+    if not find_column(parcels.fields.column_names, column):
+        fields = listing(parcels.fields.column_names) or "none"
+        raise ParcelCropError("no_shared_id_field", column=column, layer=layer, fields=fields)
+    return series, read_parcels(layer, column)
 
 
 def join(series: Series, parcels: Parcels) -> Series:
@@ -52,7 +78,7 @@ def _check_positions(series: Series, parcels: Parcels, found: NDArray[np.intp]) 
         metres = METRES_A_DEGREE * np.hypot(east * np.cos(np.radians(recorded[:, 1])), north)
     confirmed = np.isfinite(metres) & (found >= 0)
     moved = confirmed & (metres > _MAX_DISTANCE)
-    if parcels.id_field is None:
+    if parcels.id_field is None and series.id_column != ROW_NUMBER:
         if not confirmed.any():
             raise ParcelCropError(
                 "id_field_needed",

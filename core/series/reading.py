@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +15,13 @@ from numpy.typing import NDArray
 from ..errors import ParcelCropError, listing
 from ..feedback import SILENT, Feedback
 from ..files import cells
-from ..files.parcels import stated_positions
-from ..files.tables import SPREADSHEETS, read_table, required_column
+from ..files.parcels import POSITION_COLUMNS, stated_positions
+from ..files.tables import read_features
 from ..imagery.sensors import sensor_of
 from ..jobs.options import Layer
 from ..terms.fields import ID
 from ..terms.statuses import UNSEEN
+from .columns import rearrange
 from .table import CENTRAL, ExtractionRecord, Series, parcel_facts, variable_of
 from .units import to_physical
 
@@ -30,27 +32,50 @@ _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make 
 _SMOOTHER_FEW, _SMOOTHER_SAMPLE = 0.85, 0.96
 _REVISIT = 5  # days
 _OWN = ("date", "pixels", "filled", "status", "narrow", "extraction")
+_POSITIONS = {".geo", *(name for pair in POSITION_COLUMNS for name in pair)}
 # Numbers that change with time, yet describe the row or the image and not the crop.
 _NOT_MEASURED = re.compile(
     r"(parcel_)?(id|lon|lat)|longitude|latitude|fid|index|year|month|day|doy|scl|qa60"
-    r"|.*(cloud|percentage|angle|azimuth|zenith).*"
+    r"|.*(cloud|percentage|angle|azimuth|zenith|samplecount|nodatacount|time_start).*"
 )
 
 
-def read_series(layer: Layer, id_field: str | None = None, feedback: Feedback = SILENT) -> Series:
-    """Read a series table. Its ids are in `id_field` if it has that, or else in `parcel_id`."""
-    table = read_table(layer, numeric=_is_measure)
-    named = (cells.find_column(table.column_names, name) for name in (id_field or ID, ID))
-    id_name = next(filter(None, named), None) or required_column(table, id_field or ID, layer)
+def read_series(
+    layer: Layer,
+    id_field: str | None = None,
+    feedback: Feedback = SILENT,
+    *,
+    date_field: str | None = None,
+    variables: Sequence[str] = (),
+) -> Series:
+    """Read a series table, and log how its columns were understood.
+
+    The ids are in `id_field` if the table has that, or else in a column with a usual name.
+    `variables` names the columns of values that do not say what they measure.
+    """
+    features = read_features(layer, spatial=False, numeric=_is_measure)
+    arranged = rearrange(features.fields, layer, id_field, date_field, variables)
+    table, is_text, id_name = arranged.table, features.is_text, arranged.id_column or ID
+    del features, arranged.table  # so that each column is freed once it is converted
     own = {name: cells.find_column(table.column_names, name) for name in _OWN}
-    date = cells.dates(table[required_column(table, "date", layer)])
-    parcel, ids = _number_parcels(table[id_name], id_name, layer)
+    date = cells.dates(table["date"])
+    parcel, ids = _number_parcels(table[ID], id_name, is_text)
     facts, has_centroids = _facts(table, parcel, len(ids))
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    del table, columns[id_name]
+    del table, columns[ID]
     extras = {key: columns.pop(name) for key, name in own.items() if name}
     marks = {name: columns.pop(f"{name}_filled", None) for name in list(columns)}
-    values = _measures(columns, parcel, layer)
+    candidates = [name for name in columns if cells.plain(name) not in _POSITIONS]
+    values = _measures(columns, parcel, layer, is_text)
+    if not values:
+        raise ParcelCropError(
+            "no_observation_columns", layer=layer, columns=listing(arranged.found, 30)
+        )
+    unused = arranged.unused + [name for name in candidates if name not in values]
+    feedback.info(
+        f"In the series table, {'; '.join(arranged.understood)}. Values: {listing(values, 15)}. "
+        f"Not used: {listing(unused, 15) or 'none'}."
+    )
     to_physical(values, date, layer, feedback)
     for name, column in values.items():
         if marks[name] is not None:  # `impute` filled this value in an otherwise observed row
@@ -79,6 +104,7 @@ def read_series(layer: Layer, id_field: str | None = None, feedback: Feedback = 
         blank_dates=tuple(np.unique(date[~seen & ~np.isnat(date)])),
         extraction=_extraction_record(extras.get("extraction"), layer),
         has_centroids=has_centroids,
+        id_column=arranged.id_column,
     )
 
 
@@ -98,20 +124,18 @@ def _flags(column: pa.ChunkedArray) -> NDArray[np.bool_]:
 
 
 def _number_parcels(
-    column: pa.ChunkedArray, name: str, layer: Layer
+    column: pa.ChunkedArray, name: str, is_text: bool
 ) -> tuple[NDArray[np.int32], "pd.Index"]:
     """Each row's parcel, -1 without an id, and the ids in the order in which they come."""
     coded = column.combine_chunks().dictionary_encode()
     ids = (
-        cells.ids(coded.dictionary, name)
-        if cells.is_text(column) and layer.suffix in SPREADSHEETS
-        else coded.dictionary
+        cells.ids(coded.dictionary, name) if is_text and cells.is_text(column) else coded.dictionary
     )
     return coded.indices.fill_null(-1).to_numpy(), pd.Index(ids.to_pandas())
 
 
 def _measures(
-    columns: dict[str, pa.ChunkedArray], parcel: NDArray[np.int32], layer: Layer
+    columns: dict[str, pa.ChunkedArray], parcel: NDArray[np.int32], layer: Layer, is_text: bool
 ) -> dict[str, NDArray[np.float32]]:
     """The columns that hold observations. Empties `columns`."""
     values = {}
@@ -121,7 +145,7 @@ def _measures(
         if not _is_measure(name):
             if _NOT_MEASURED.fullmatch(cells.plain(name)):
                 continue
-            if layer.suffix in SPREADSHEETS and cells.is_text(cells.whole_numbers(column)):
+            if is_text and cells.is_text(column) and cells.is_text(cells.whole_numbers(column)):
                 column = cells.decimals(column)
             if column is None or not pa.types.is_floating(column.type):
                 continue
@@ -133,8 +157,6 @@ def _measures(
         values[name] = _floats(column, name)
         del column
         pa.default_memory_pool().release_unused()
-    if not values:
-        raise ParcelCropError("no_observation_columns", layer=layer)
     return values
 
 

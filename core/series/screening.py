@@ -12,9 +12,15 @@ from numpy.typing import NDArray
 
 from ..feedback import Feedback
 from . import atmosphere, haze
-from .dips import dips
 from .table import Series
 from .variables import obtainable, with_variables
+
+# The thresholds for finding cloud from NDVI alone. They were set by hand on the Level-1C reference
+# series, whose clouds are left in.
+DIP_DEPTH, DIP_REACH = 0.15, 20  # A dip lies this far below values within so many days each side.
+MAX_REGROWTH = 0.04  # NDVI a day. Mown grass and lucerne come back more slowly.
+RECOVERY_MARGIN = 0.1  # After a cloud, NDVI is back to within this of what it was.
+MAX_DIP_SHARE = 0.12  # If a larger share of a parcel's dates dip, its clouds were not masked.
 
 
 class Flag(StrEnum):
@@ -52,7 +58,7 @@ def flag(
             flags[Flag.CLOUD] = white & ~flags[Flag.BRIGHT]
     elif "NDVI" in columns:
         for kind in {Flag.DIP, Flag.TROUGH}.intersection(wanted):
-            flags[kind] = dips(parcel, day, columns["NDVI"], keep_cuts=kind == Flag.DIP)
+            flags[kind] = _dips(parcel, day, columns["NDVI"], keep_cuts=kind == Flag.DIP)
     return {kind: rows for kind, rows in flags.items() if kind in wanted}
 
 
@@ -84,3 +90,44 @@ def without_haze(chosen: Series, whole: Series, feedback: Feedback) -> Series:
     hazy[real] = skipped(observed.parcel, observed.day, observed.values, [Flag.HAZE])
     log_skipped(int(hazy.sum()), len(observed.date), feedback)
     return replace(chosen, values={n: np.where(hazy, np.nan, v) for n, v in chosen.values.items()})
+
+
+def _dips(parcel: np.ndarray, day: np.ndarray, ndvi: np.ndarray, keep_cuts: bool) -> np.ndarray:
+    """bool[rows]: NDVI falls and comes back. Rows are sorted by parcel, then day.
+
+    With `keep_cuts`, it must come back in full and faster than a mown crop can. A parcel with
+    many dips was never masked, and keeps only the top of its curve.
+    """
+    time = parcel * 1000 + day
+    before, after = _highest_near(time, ndvi, DIP_REACH)
+    found = np.minimum(before, after) - ndvi > DIP_DEPTH
+    if keep_cuts:
+        found &= _jumps_back(time, ndvi, before)
+    found |= (np.fmax(before, after) > 0.35) & (ndvi < 0.08)  # barer than soil, beside a crop
+
+    unmasked = np.bincount(parcel, found) > np.maximum(MAX_DIP_SHARE * np.bincount(parcel), 3)
+    rows = np.flatnonzero(unmasked[parcel])
+    time, ndvi = time[rows], ndvi[rows]
+    near, far = _highest_near(time, ndvi, 10), _highest_near(time, ndvi, 50)
+    found[rows] |= (np.minimum(*near) - ndvi > 0.04) | (np.fmax(*near) - ndvi > 0.3)
+    found[rows] |= (np.minimum(*far) - ndvi > 0.25) | (ndvi < 0.14)
+    return found
+
+
+def _jumps_back(time: np.ndarray, ndvi: np.ndarray, before: np.ndarray) -> np.ndarray:
+    jumps = np.zeros(len(ndvi), bool)
+    for lag in range(1, DIP_REACH // 3 + 1):
+        fast = ndvi[lag:] - ndvi[:-lag] > MAX_REGROWTH * (time[lag:] - time[:-lag])
+        jumps[:-lag] |= fast & (ndvi[lag:] > before[:-lag] - RECOVERY_MARGIN)
+    return jumps
+
+
+def _highest_near(time: np.ndarray, ndvi: np.ndarray, reach: int) -> np.ndarray:
+    """float32[2, rows]: the most within `reach` days before each row, and after; NaN for none."""
+    highest = np.full((2, len(ndvi)), np.nan, np.float32)
+    before, after = highest
+    for lag in range(1, reach // 3 + 1):
+        near = time[lag:] - time[:-lag] <= reach
+        np.fmax(before[lag:], ndvi[:-lag], out=before[lag:], where=near)
+        np.fmax(after[:-lag], ndvi[lag:], out=after[:-lag], where=near)
+    return highest

@@ -18,6 +18,8 @@ from ..terms.fields import ID, STATISTIC
 LEAST_PIXELS = 3
 """A parcel with fewer is too small to classify."""
 
+ROW_NUMBER = "feature_index"
+"""openEO's column for the row of the parcel layer."""
 
 CENTRAL = ("median", None, "mean")
 _ROWS_A_BATCH = 2**18
@@ -68,6 +70,8 @@ class Series:
     extraction: ExtractionRecord = ExtractionRecord()
     #: `lon` and `lat` are the centroids that we measured, and not another tool's positions.
     has_centroids: bool = True
+    #: The table's column of ids; empty if it had none. The ids of `ROW_NUMBER` count from 1.
+    id_column: str = ID
 
     def __len__(self) -> int:
         """The number of parcels."""

@@ -104,7 +104,7 @@ def test_a_workbook_with_a_title(tmp_path):
         ('parcel_id,date,B08\n1,2024-03-02,"2,345"\n1,2024-03-09,987\n', "thousands separator"),
         (CLEAN.replace("0.125", "0,125"), "beyond the header"),
         (CLEAN.replace(",\n", "\n"), "'Pré,2024-03-02,0.25' does not have 4 columns"),
-        (CLEAN.replace("date", "when"), "no field 'date'.*when"),
+        (CLEAN.replace("date", "when"), "--date-field.*when"),
         (CLEAN.replace("NDVI", "B4"), "B04 and B4 .* mean the same"),
         ("parcel_id,date,B04\n1,2024-03-02,12\n", "0 to 1, or multiplied by 10,000"),
         ("parcel_id,date,area\n1,2024-03-02,1.5\n", "no column of observations"),
