@@ -125,12 +125,14 @@ def _date(text: str, day_first: bool, name: str) -> np.datetime64:
     if re.match(_NO_NUMBER, text):
         return np.datetime64("NaT", "D")
     try:
-        if match := _YEAR_FIRST.fullmatch(text) or _YEAR_FIRST_SHORT.fullmatch(text):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]+[-+]\d\d:?\d\d", text):
+            moment = pd.Timestamp(text).tz_convert("UTC")  # as images are dated
+        elif match := _YEAR_FIRST.fullmatch(text) or _YEAR_FIRST_SHORT.fullmatch(text):
             moment = pd.Timestamp(*map(int, match.groups()))
         elif re.fullmatch(r"\d{5}([.,]\d+)?", text):  # a spreadsheet's day number
             moment = pd.Timestamp("1899-12-30") + pd.Timedelta(days=int(text[:5]))
-        elif re.fullmatch(r"\d{13}(\.0)?", text):  # Earth Engine's milliseconds
-            moment = pd.Timestamp(int(text[:13]), unit="ms")
+        elif re.fullmatch(r"1\d{9}(\d{3})?(\.0)?", text):  # seconds since 1970, or milliseconds
+            moment = pd.Timestamp(int(text[:10]), unit="s")
         elif _DAY_AND_MONTH.fullmatch(text) or len(re.findall(r"[A-Za-z]{3,}|\d+", text)) >= 3:
             moment = pd.to_datetime(text, dayfirst=day_first, format="mixed")
         else:

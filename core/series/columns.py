@@ -26,6 +26,7 @@ _ALIASES = tomllib.loads((Path(__file__).parents[1] / "terms" / "columns.toml").
 _STATISTIC = "|".join([STATISTIC, *_ALIASES["statistics"]])
 _DATE_IN_NAME = re.compile(
     r"(?<![\d.])X?((?:19|20)\d\d([-_./]?)[01]\d\2[0-3]\d|\d\d?[-./]\d\d?[-./](?:19|20)\d\d"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]20\d\d|[A-Z][a-z]{2} \d\d?, 20\d\d"
     r"|(?<=_)(?:19|20)\d\d[01]\d$)(?![\d.])(?:[T ]\d[\d:.]+Z?)?"
 )
 _MAX_ROWS_A_DATE = 2  # on average, for one parcel: two tiles overlap, but seldom more
@@ -80,7 +81,7 @@ def rearrange(
 
 
 def _words(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
 def _split(name: str) -> tuple[str, str | None]:
@@ -108,7 +109,7 @@ def _stack_dated_columns(columns: Columns) -> bool:
     dated: dict[str, dict[str, str]] = {}  # by variable, each column's date
     for name in table.column_names:
         if match := _DATE_IN_NAME.search(name):
-            words = _words(f"{name[: match.start()]} {name[match.end() :]}").split("_")
+            words = re.findall(r"[^\W_]+", f"{name[: match.start()]} {name[match.end() :]}")
             endings = ("_".join(words[n:]) for n in range(len(words)))  # without a file's name
             known = next((e for e in endings if _known_variable(_split(e)[0])), None)
             date = f"{match[1]}15" if len(match[1]) == 6 else match[1]  # the middle of a month

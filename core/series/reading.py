@@ -60,6 +60,8 @@ def read_series(
     own = {name: cells.find_column(table.column_names, name) for name in _OWN}
     date = cells.dates(table["date"])
     parcel, ids = _number_parcels(table[ID], id_name, is_text)
+    if len(ids) > 1 and str(ids[-1]).lower() in ("total", "totals", "grand total"):
+        raise ParcelCropError("total_row", layer=layer, label=ids[-1])
     facts, has_centroids = _facts(table, parcel, len(ids))
     columns = dict(zip(table.column_names, table.columns, strict=True))
     del table, columns[ID]

@@ -37,6 +37,7 @@ UNNAMED = {
     "2024-04-15T00:00:00.000Z,0.1,0.75,0.1,200,0.2,0\n2024-03-02T00:00:00.000Z,0,0.25,0.1,200,0,3",
     "wide": "parcel_id,2024-03-02,2024-04-15\n1,0.25,0.75",
     "wide from a spreadsheet": "parcel_id;02/03/2024;15/04/2024\n1;0,25;0,75",
+    "wide with months in words": "parcel_id,Поле,2 Mar 2024,15 Apr 2024\n1,7,0.25,0.75",
     "wide from R": "parcel_id,X2024.03.02,X2024.04.15\n1,0.25,0.75",
 }
 
@@ -44,7 +45,7 @@ UNNAMED = {
 @pytest.fixture
 def read(tmp_path):
     def run(text, id_field=None, **options):
-        (tmp_path / "series.csv").write_text(text)
+        (tmp_path / "series.csv").write_text(text, "utf-8")
         run.events = []
         feedback = Feedback(run.events.append)
         return read_series(Layer(tmp_path / "series.csv"), id_field, feedback, **options)

@@ -68,6 +68,7 @@ def assert_clean(series):
         dated("02.03.2024", "15.04.2024"),
         dated("20240302", "20240415T105031"),
         dated("2024-03-02T00:00:00Z", "15 Apr 2024"),
+        dated("2024-03-01T20:00:00-04:00", "1713178231"),
         dated("45353", "1713178231000"),
         CLEAN.replace("0.05", "500").replace("0.125", "1250").replace(",0.25,", ",2500,"),
     ],
@@ -108,6 +109,7 @@ def test_a_workbook_with_a_title(tmp_path):
         (CLEAN.replace("NDVI", "B4"), "B04 and B4 .* mean the same"),
         ("parcel_id,date,B04\n1,2024-03-02,12\n", "0 to 1, or multiplied by 10,000"),
         ("parcel_id,date,area\n1,2024-03-02,1.5\n", "no column of observations"),
+        (CLEAN + "Total,,0.425,0.5\n", "'Total', and is no parcel"),
         ("", "is empty"),
     ],
 )
