@@ -88,3 +88,12 @@ def with_labels(job: SurveyOptions, parcels: Parcels, feedback: Feedback) -> tup
         name += "_new"
     columns = dict(zip(parcels.fields.column_names, parcels.fields.columns, strict=True))
     return parcels.with_fields(pa.table(columns | {name: labels})), name
+
+
+def with_any_labels(
+    job: SurveyOptions, parcels: Parcels, feedback: Feedback
+) -> tuple[Parcels, str | None]:
+    """`with_labels` for a job that also runs without labels."""
+    if job.label_points or getattr(job, "label_field", None):
+        return with_labels(job, parcels, feedback)
+    return parcels, None

@@ -10,12 +10,12 @@ from ..report.clusters import cluster_style, write_clusters
 from ..report.curves import Crops
 from ..series.screening import without_haze
 from ..series.variables import with_variables
-from ._inputs import read_with_parcels
+from ._inputs import read_with_parcels, with_any_labels
 
 
 def run(job: Cluster, feedback: Feedback) -> Result:
     series, parcels = read_with_parcels(job, feedback)
-    crops = Crops.read(parcels, job.label_field)
+    crops = Crops.read(*with_any_labels(job, parcels, feedback))
     chosen = with_variables(series, job.variables)
     profiles = Profiles.of(
         without_haze(chosen, series, feedback) if job.screen_haze else chosen, feedback

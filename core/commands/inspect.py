@@ -8,12 +8,12 @@ from ..jobs.options import Result
 from ..report.curves import Crops
 from ..report.inspection import outlier_style, write_inspection
 from ..series.variables import with_variables
-from ._inputs import read_with_parcels
+from ._inputs import read_with_parcels, with_any_labels
 
 
 def run(job: Inspect, feedback: Feedback) -> Result:
     series, parcels = read_with_parcels(job, feedback)
-    crops = Crops.read(parcels, job.label_field)
+    crops = Crops.read(*with_any_labels(job, parcels, feedback))
     rows = len(series.date)
     series = with_variables(series.observed(), job.variables, every=True)
     feedback.progress(0.3)

@@ -11,12 +11,12 @@ from ..jobs.pca import Pca
 from ..report.components import component_style, write_components
 from ..report.curves import Crops
 from ..series.variables import widespread, with_variables
-from ._inputs import read_with_parcels
+from ._inputs import read_with_parcels, with_any_labels
 
 
 def run(job: Pca, feedback: Feedback) -> Result:
     series, parcels = read_with_parcels(job, feedback)
-    crops = Crops.read(parcels, job.label_field)
+    crops = Crops.read(*with_any_labels(job, parcels, feedback))
     profiles = Profiles.of(with_variables(series, job.variables or widespread(series)), feedback)
     del series
     feedback.progress(0.5)

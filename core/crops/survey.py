@@ -16,6 +16,8 @@ def labels_from_points(parcels: Parcels, points: Parcels, field: str, feedback: 
     Nothing is guessed. A parcel whose points disagree gets no label, and a point that lies in no
     parcel or in several labels none. The log counts and names each of these.
     """
+    if not parcels.from_layer:
+        raise ParcelCropError("points_need_parcels")
     labels = read_reference(points, field)
     point, parcel = shapely.STRtree(parcels.shapes).query(
         _point_shapes(points, parcels), predicate="intersects"

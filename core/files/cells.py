@@ -24,7 +24,7 @@ _YEAR_FIRST_SHORT = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[ T].*)?"
 
 
 def plain(name: str) -> str:
-    """A column's name without what people vary: letter case, spaces and hyphens."""
+    """A column's name in lower case, with "_" for any spaces and hyphens."""
     return re.sub(r"[\s_-]+", "_", name.strip()).lower()
 
 
@@ -79,7 +79,7 @@ def ids(column: Column, name: str) -> Column:
 
 
 def numbers(column: Column, name: str) -> Column:
-    """A column as float64, with decimal commas understood and "NA" and its kin as null."""
+    """A column as float64, with decimal commas understood and "NA" and the like as null."""
     if pa.types.is_floating(column.type):
         return column
     if not is_text(column):
@@ -145,7 +145,7 @@ def _date(text: str, day_first: bool, name: str) -> np.datetime64:
 
 
 def id_keys(ids: "pd.Index") -> "pd.Index":
-    """Ids as text, so that 7, 7.0 and "7" from different formats meet, and "007" stays apart."""
+    """Ids as text, so that 7, 7.0 and "7" from different formats match, but "007" does not."""
     if ids.dtype.kind == "f" and (ids % 1 == 0).all():
         ids = ids.astype("int64")
     return ids.astype(str).str.strip()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..terms.expressions import field
 
-_PAGES_A_STEP = 8  # fewer than any GeoPackage has, so that a copy takes several steps
+_PAGES_PER_STEP = 8  # fewer than any GeoPackage has, so that a copy takes several steps
 _EDITED = "edits were saved to it during the run"
 _STYLE_TABLE = """
 CREATE TABLE IF NOT EXISTS layer_styles (
@@ -54,7 +54,7 @@ def updating(path: Path, draft: Path) -> Iterator[None]:
             closing(sqlite3.connect(draft)) as copy,
             closing(sqlite3.connect(path, timeout=10)) as original,
         ):
-            copy.backup(original, pages=_PAGES_A_STEP, progress=give_up_when_changed)
+            copy.backup(original, pages=_PAGES_PER_STEP, progress=give_up_when_changed)
 
 
 def _modified(path: Path) -> list[int]:
@@ -81,6 +81,6 @@ def store_style(path: Path, name: str, qml: str) -> None:
 
 
 def index_ids(path: Path, name: str) -> None:
-    """Let one parcel's rows of a long table be found at once."""
+    """Index a long table by parcel, so that the inspector finds a parcel's rows quickly."""
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(f"CREATE INDEX {field(name + '_parcel_id')} ON {field(name)} (parcel_id)")

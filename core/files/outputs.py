@@ -120,7 +120,7 @@ def write_layer(
     if features and output.suffix != ".parquet":
         features = with_one_type(features)
     metadata = {**layer.metadata, FIELDS_KEY: json.dumps(results)}
-    # Checksums vouch that the input holds the same, which a map made from itself cannot.
+    # Checksums record that the input holds the same values, so a map made from itself has none.
     if output.suffix == ".gpkg" and not _is_same_layer(parcels.source, output):
         copied = table.drop_columns(results)
         metadata[CHECKSUMS_KEY] = user_work.checksums(copied, features.wkb if features else None)
@@ -132,7 +132,10 @@ def write_layer(
         check_columns(output, table.column_names)
         write_file(table.to_reader(), draft, output.title, features, metadata)
         if layer.style and features:
-            _store_style(layer.style, draft, output)
+            is_points = "Point" in with_one_type(features).geometry_type
+            _store_style(
+                styles.for_points(layer.style) if is_points else layer.style, draft, output
+            )
         if series is not None:
             place, rows = series_place(output), _reader(series)
             user_work.check_table(place, rows.schema.names)
@@ -142,7 +145,7 @@ def write_layer(
 
 
 def series_place(crop_map: Layer) -> Layer:
-    """Where a map's series may be stored. What is there is replaced only if we stored it so."""
+    """Where to store a map's series. A table there is replaced only if ParcelCrop wrote it."""
     usual, spare = records.series_places(crop_map)
     recorded = records.metadata(crop_map)
     linked = records.series_behind(crop_map, recorded) if SEASON_KEY in recorded else None
@@ -162,8 +165,8 @@ def address(output: Layer, spatial: bool = False) -> str:
     if output.suffix != ".gpkg":
         return str(output.path)
     found = records.layers(output.path)
-    rivals = [name for name in found if name != output.title and (found[name] or not spatial)]
-    return str(Layer(output.path, output.title) if rivals or output.name else output)
+    others = [name for name in found if name != output.title and (found[name] or not spatial)]
+    return str(Layer(output.path, output.title) if others or output.name else output)
 
 
 def _is_same_layer(source: Layer, output: Layer) -> bool:
@@ -172,7 +175,7 @@ def _is_same_layer(source: Layer, output: Layer) -> bool:
 
 
 def _store_style(qml: str, draft: Path, output: Layer) -> None:
-    """A style file that the user saved beside the output stays, and so keeps styling it."""
+    """Store the default style. A style file that the user saved beside the output is kept."""
     beside = output.path.with_suffix(".qml")
     if output.suffix == ".gpkg":
         geopackage.store_style(draft, output.title, qml)

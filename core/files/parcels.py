@@ -24,10 +24,11 @@ Shapes = NDArray[np.object_]
 
 LON_LAT = "EPSG:4326"
 POSITION_COLUMNS = (("parcel_lon", "parcel_lat"), ("lon", "lat"), ("longitude", "latitude"))
-MOST_PARCELS = 20_000_000
-MOST_VERTICES = 2_000_000
+MAX_PARCELS = 20_000_000
+MAX_VERTICES = 2_000_000
 _COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
-_TANGLE = 300  # times the diagonal of its box: a longer invalid outline takes minutes to repair
+# An invalid outline longer than this many diagonals of its box takes minutes to repair.
+_MAX_LENGTH_RATIO = 300
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Parcels:
 
     @classmethod
     def from_ids(cls, ids: "pd.Index", source: Layer) -> "Parcels":
-        """Parcels of which nothing but the id is known."""
+        """Parcels that have only an id."""
         return cls(source, Features(pa.table({ID: pa.array(ids)})), ids, ID, from_layer=False)
 
     def __len__(self) -> int:
@@ -84,15 +85,15 @@ class Parcels:
         """
         shapes = parse_wkb(self._require_geometry())
         shapes[shapely.is_empty(shapes) | ~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-        if (vertices := shapely.get_num_coordinates(shapes)).max(initial=0) > MOST_VERTICES:
+        if (vertices := shapely.get_num_coordinates(shapes)).max(initial=0) > MAX_VERTICES:
             raise ParcelCropError(
                 "too_many_vertices",
                 id=self.ids[vertices.argmax()],
                 count=vertices.max(),
-                limit=MOST_VERTICES,
+                limit=MAX_VERTICES,
             )
-        raised = shapely.has_z(shapes) | shapely.has_m(shapes)
-        shapes[raised] = shapely.force_2d(shapes[raised])
+        has_height = shapely.has_z(shapes) | shapely.has_m(shapes)
+        shapes[has_height] = shapely.force_2d(shapes[has_height])
         for row in np.flatnonzero(shapely.get_type_id(shapes) == _COLLECTION):
             parts = shapely.get_parts(shapely.get_parts(shapes[row]))
             if len(polygons := parts[shapely.get_dimensions(parts) == 2]):
@@ -191,12 +192,14 @@ def only(shapes: Shapes, kept: NDArray[np.bool_]) -> Shapes:
 
 def repair(shapes: Shapes) -> Shapes:
     """Valid geometries, in place. A scribble, or a polygon that encloses nothing, becomes None."""
-    broken = np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))
-    west, south, east, north = shapely.bounds(shapes[broken]).T
-    tangled = shapely.length(shapes[broken]) > _TANGLE * np.hypot(east - west, north - south)
-    shapes[broken[tangled]] = None
-    mended = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
-    shapes[broken] = only(mended, ~shapely.is_empty(mended))
+    invalid = np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))
+    west, south, east, north = shapely.bounds(shapes[invalid]).T
+    is_scribble = shapely.length(shapes[invalid]) > _MAX_LENGTH_RATIO * np.hypot(
+        east - west, north - south
+    )
+    shapes[invalid[is_scribble]] = None
+    repaired = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
+    shapes[invalid] = only(repaired, ~shapely.is_empty(repaired))
     return shapes
 
 
@@ -227,14 +230,14 @@ def read_parcels(
     Of a large layer, parcels that are not `within` an area may be left out. No id changes for it.
     `numbered` ignores any id field, for a job that joins nothing.
     """
-    features = read_features(layer, within=within, most=MOST_PARCELS)
+    features = read_features(layer, within=within, max_rows=MAX_PARCELS)
     if features.places is not None and not len(features.places):
         raise ParcelCropError("no_parcel_in_imagery", layer=layer)
     table = features.fields
     count = len(features)
     if not count:
         raise ParcelCropError("no_parcels", layer=layer)
-    check_count(layer, count, MOST_PARCELS)
+    check_count(layer, count, MAX_PARCELS)
     name = (
         required_column(table, id_field, layer)
         if id_field

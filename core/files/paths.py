@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 
-_MOST_COLUMNS = {".shp": 255, ".gpkg": 1998, ".xlsx": 2000}
+_MAX_COLUMNS = {".shp": 255, ".gpkg": 1998, ".xlsx": 2000}
 _SHAPEFILE_NAME = 10
 
 
@@ -34,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def stored_name(name: str, output: Layer) -> str:
-    """What tells a field's name from the others in the output's format."""
+    """A field's name as the output's format compares it: in lower case, and cut if need be."""
     return (name[:_SHAPEFILE_NAME] if output.suffix == ".shp" else name).lower()
 
 
@@ -42,14 +42,14 @@ def check_columns(output: Layer | None, names: Sequence[str]) -> None:
     """Refuse a format that cannot hold these columns."""
     if output is None:
         return
-    most = _MOST_COLUMNS.get(output.suffix)
-    if most and len(names) > most:
-        fits = ".gpkg, .parquet" if len(names) <= _MOST_COLUMNS[".gpkg"] else ".parquet"
+    limit = _MAX_COLUMNS.get(output.suffix)
+    if limit and len(names) > limit:
+        fits = ".gpkg, .parquet" if len(names) <= _MAX_COLUMNS[".gpkg"] else ".parquet"
         raise ParcelCropError(
             "too_many_result_columns",
             count=len(names),
             suffix=output.suffix,
-            limit=most,
+            limit=limit,
             fits=fits,
             file=output.path.name,
         )

@@ -20,10 +20,10 @@ from ..jobs.options import Layer
 from ..threads import threads
 from . import cells, workbooks
 
-MOST_COLUMNS = 16_384  # as in Excel
+MAX_COLUMNS = 16_384  # as in Excel
 _SAMPLE_BYTES = 2**20
 _SAMPLE_ROWS = 200
-_CELLS_A_THREAD = 2**19
+_CELLS_PER_THREAD = 2**19
 # Excel saves a plain CSV in the computer's own code page, and the file does not say which.
 _CODE_PAGE = locale.getencoding() if sys.platform == "win32" else "cp1252"
 _SYMBOL_IN_A_WORD = r"([£¥¯³¹¼¾]|(?<=[a-z])¿)[^\W\d_]+"  # where Polish and Slovak have letters
@@ -37,7 +37,7 @@ def read(
 
     Only the given `columns` are kept. An empty list reads the header alone, and keeps all.
     """
-    batches = _workbook(layer) if layer.suffix == ".xlsx" else _text(layer.path)
+    batches = _read_workbook(layer) if layer.suffix == ".xlsx" else _read_text(layer.path)
     if columns:
         batches = (batch.select(columns) for batch in batches)
     elif columns is not None:
@@ -51,21 +51,21 @@ def read(
 def write_csv(rows: pa.RecordBatchReader, path: Path) -> None:
     """Write a CSV in which no text would run as a spreadsheet's formula."""
 
-    def inert(column: pa.Array) -> pa.Array:
+    def escape_formulas(column: pa.Array) -> pa.Array:
         if not cells.is_text(column):
             return column
         return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
 
-    names = inert(pa.array(rows.schema.names)).to_pylist()
+    names = escape_formulas(pa.array(rows.schema.names)).to_pylist()
     schema = pa.schema(zip(names, rows.schema.types, strict=True))
 
     def text(batch: pa.RecordBatch | pa.Table, header: bool = False) -> pa.Buffer:
         sink = pa.BufferOutputStream()
-        table = pa.table([inert(column) for column in batch.columns], schema=schema)
+        table = pa.table([escape_formulas(column) for column in batch.columns], schema=schema)
         pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=header))
         return sink.getvalue()
 
-    step = _CELLS_A_THREAD // len(schema) + 1
+    step = _CELLS_PER_THREAD // len(schema) + 1
     with path.open("wb") as file, threads() as pool:
         file.write(text(rows.schema.empty_table(), header=True))
         for batch in rows:
@@ -94,14 +94,14 @@ def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
     )
     position = next(spanning, next(n for n, columns in enumerate(filled) if columns))
     names = [cell.strip() for cell in rows[position]]
-    if len(names) > MOST_COLUMNS:
-        raise ParcelCropError("too_many_columns", path=path, count=len(names), limit=MOST_COLUMNS)
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ParcelCropError("repeated_column", path=path, columns=listing(twice))
+    if len(names) > MAX_COLUMNS:
+        raise ParcelCropError("too_many_columns", path=path, count=len(names), limit=MAX_COLUMNS)
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise ParcelCropError("repeated_column", path=path, columns=listing(repeated))
     return position, names
 
 
-def _text(path: Path) -> Iterable[pa.Table]:
+def _read_text(path: Path) -> Iterable[pa.Table]:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
     text = charset_normalizer.from_bytes(
@@ -144,22 +144,22 @@ def _text(path: Path) -> Iterable[pa.Table]:
         above = [row for row in rows[: position + 1] if row]
         skip = sum(len(row) == width for row in above)
         for batch in reader:
-            yield _named(pa.table(batch).slice(skip), names, path)
+            yield _with_headings(pa.table(batch).slice(skip), names, path)
             skip = 0
     for line in uneven[sum(len(row) != width for row in above) :]:
         if line.strip(f'{separator}" \t'):
             raise pa.ArrowInvalid(f"the row '{line[:80]}' does not have {width} columns")
 
 
-def _workbook(layer: Layer) -> Iterable[pa.Table]:
+def _read_workbook(layer: Layer) -> Iterable[pa.Table]:
     rows = workbooks.read_sheet(layer)
     position, names = _header(rows[:_SAMPLE_ROWS], layer.path)
     body = rows[position + 1 :]  # what lies to the right of the header is a note
     columns = {str(n): pa.array([row[n] for row in body], pa.string()) for n in range(len(names))}
-    yield _named(pa.table(columns), names, layer.path)
+    yield _with_headings(pa.table(columns), names, layer.path)
 
 
-def _named(table: pa.Table, names: list[str], path: Path) -> pa.Table:
+def _with_headings(table: pa.Table, names: list[str], path: Path) -> pa.Table:
     """The columns that have a heading. Values beyond the last heading mean a shifted row."""
     for column in table.columns[len(names) :]:
         if len(extra := column.filter(pc.not_equal(pc.utf8_trim_whitespace(column), ""))):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405: writes only
 
+from defusedxml.ElementTree import fromstring
+
 from ..terms.expressions import ROOT_KEY, RULE_PREFIX
 
 
@@ -38,6 +40,24 @@ def qml(rules: Sequence[Rule], aliases: Mapping[str, str] | None = None) -> str:
     names = SubElement(root, "aliases")
     for name, alias in (aliases or {}).items():
         SubElement(names, "alias", field=name, name=alias)
+    return tostring(root, encoding="unicode")
+
+
+def for_points(style: str) -> str:
+    """A style from `qml` with dots in place of fills, and a cross in place of hatching."""
+    root = fromstring(style)
+    for symbol in root.iter("symbol"):
+        symbol.set("type", "marker")
+        for number, layer in enumerate(symbol.iter("layer")):
+            layer.set("class", "SimpleMarker")
+            options = {option.get("name"): option.get("value", "") for option in layer[0]}
+            marker = {"name": "circle", "size": "3"}
+            if number:
+                marker = {"name": "cross2", "size": "2", "outline_color": options["color"]}
+                layer[0].clear()
+                layer[0].set("type", "Map")
+            for name, value in marker.items():
+                SubElement(layer[0], "Option", name=name, type="QString", value=value)
     return tostring(root, encoding="unicode")
 
 

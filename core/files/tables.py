@@ -20,7 +20,7 @@ from ..terms.fields import COPY_KEY
 from . import archives, cells
 
 SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx")
-READ_WHOLE = 200_000  # features up to which a layer is read whole even if only a part is wanted
+MAX_READ_WHOLE = 200_000  # A layer of more features is read only where it is needed.
 
 Area = Callable[[str], tuple[float, float, float, float]]
 """Gives the bounds of what is wanted, in a layer's CRS."""
@@ -69,13 +69,13 @@ def read_features(
     spatial: bool = True,
     numeric: Callable[[str], bool] = lambda name: False,
     within: Area | None = None,
-    most: float = math.inf,
+    max_rows: float = math.inf,
     columns: Sequence[str] | None = None,
 ) -> Features:
     """A layer with its geometry. `spatial` says which kind to prefer in a file of several.
 
     Of a large layer, the features that are not `within` an area may be left unread. A file
-    that states more than `most` rows is refused unread. `columns` limits the fields.
+    that states more than `max_rows` rows is refused unread. `columns` limits the fields.
     """
     if isinstance(layer, Frame):
         return _from_frame(layer, spatial)
@@ -89,13 +89,13 @@ def read_features(
 
             return Features(spreadsheets.read(layer, numeric, columns), is_text=True)
         if layer.suffix in (".parquet", ".geoparquet"):
-            return _parquet(layer, most, columns)
-        return _ogr(layer, spatial, within, most, columns)
+            return _read_parquet(layer, max_rows, columns)
+        return _read_with_gdal(layer, spatial, within, max_rows, columns)
 
 
-def check_count(layer: Layer, count: int, most: float) -> None:
-    if count > most:
-        raise ParcelCropError("too_many_parcels", layer=layer, count=count, limit=most)
+def check_count(layer: Layer, count: int, max_rows: float) -> None:
+    if count > max_rows:
+        raise ParcelCropError("too_many_parcels", layer=layer, count=count, limit=max_rows)
 
 
 def locate(layer: Layer, spatial: bool = True) -> Layer:
@@ -187,12 +187,12 @@ def _with_geometry(table: pa.Table, geometry: Any) -> Features:
     )
 
 
-def _parquet(layer: Layer, most: float, columns: Sequence[str] | None) -> Features:
+def _read_parquet(layer: Layer, max_rows: float, columns: Sequence[str] | None) -> Features:
     import pyarrow.parquet
 
     with _reading(layer), layer.path.open("rb") as file:
         stored = pyarrow.parquet.ParquetFile(file)
-        check_count(layer, stored.metadata.num_rows, most)
+        check_count(layer, stored.metadata.num_rows, max_rows)
         names, geo = _parquet_fields(stored.schema_arrow)
         table = stored.read(names if columns is None else columns)
         if not geo:
@@ -226,43 +226,43 @@ def describe(layer: Layer) -> tuple[list[str], bool]:
         return list(info["fields"]), info["geometry_type"] is not None
 
 
-def _ogr(
-    layer: Layer, spatial: bool, within: Area | None, most: float, columns: Sequence[str] | None
+def _read_with_gdal(
+    layer: Layer, spatial: bool, within: Area | None, max_rows: float, columns: Sequence[str] | None
 ) -> Features:
     import pyogrio
 
     with _reading(layer):
         layer = locate(layer, spatial)
-        keyed = spatial and layer.suffix == ".gpkg"  # its key is a field that users see
+        has_fid = spatial and layer.suffix == ".gpkg"  # QGIS shows its key as a field.
         info = pyogrio.read_info(_address(layer), layer.name)
         # A DBF that declares no encoding was written by Windows in western Europe.
         undeclared = layer.suffix in (".shp", ".dbf") and info["encoding"] != "UTF-8"
-        large = info["crs"] and info["features"] > READ_WHOLE
+        large = info["crs"] and info["features"] > MAX_READ_WHOLE
         if not (bounds := within(info["crs"]) if within and large else None):
-            check_count(layer, info["features"], most)
+            check_count(layer, info["features"], max_rows)
         meta, table = pyogrio.read_arrow(
             _address(layer),
             layer.name,
             encoding="cp1252" if undeclared else None,
             columns=columns,
             read_geometry=spatial,
-            return_fids=keyed or bool(bounds),
+            return_fids=has_fid or bool(bounds),
             bbox=bounds,
         )
         table.validate(full=True)
     name = meta["geometry_name"] or "wkb_geometry"
-    unseen = [COPY_KEY] * (COPY_KEY in table.column_names)
+    internal = [COPY_KEY] if COPY_KEY in table.column_names else []
     if not spatial or meta["geometry_type"] is None:
-        return Features(table.drop_columns(unseen))
+        return Features(table.drop_columns(internal))
     places = None
     if bounds:
-        every = pyogrio.read_arrow(
+        all_fids = pyogrio.read_arrow(
             _address(layer), layer.name, columns=[], read_geometry=False, return_fids=True
         )[1].column(0)
         table = table.sort_by(key := table.column_names[0])
-        places = pa.array(every.to_numpy().searchsorted(table[key].to_numpy()))
-        table = table if keyed else table.drop_columns(key)
-    wkb, table = table[name], table.drop_columns([name, *unseen])
+        places = pa.array(all_fids.to_numpy().searchsorted(table[key].to_numpy()))
+        table = table if has_fid else table.drop_columns(key)
+    wkb, table = table[name], table.drop_columns([name, *internal])
     return Features(table, wkb, meta["crs"], meta["geometry_type"], places)
 
 

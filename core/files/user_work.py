@@ -64,9 +64,9 @@ def check_table(output: Layer | None, names: Collection[str] = ()) -> None:
     if has_geometry:
         raise ParcelCropError("would_lose_outlines", output=output)
     ours = {ID, *result_fields(old_names), *names} - {CORRECTION}
-    if theirs := [name for name in old_names if name not in ours]:
-        table = read_features(layer, spatial=False, columns=theirs).fields
-        if filled := [name for name in theirs if _filled(table[name]).any()]:
+    if users_own := [name for name in old_names if name not in ours]:
+        table = read_features(layer, spatial=False, columns=users_own).fields
+        if filled := [name for name in users_own if _filled(table[name]).any()]:
             raise ParcelCropError("would_lose_fields", output=output, fields=listing(filled))
 
 
@@ -92,10 +92,10 @@ class EarlierLayer:
         ours = result_fields(names) | _zonal_fields(names, results, output)
         ours |= set(json.loads(recorded.get(FIELDS_KEY, "[]"))) & set(names) - {ID, CORRECTION}
         id_name = cells.find_column(names, ID) or cells.find_column(names, parcels.id_field or ID)
-        theirs = [name for name in names if name not in ours and name != ID]
-        if not theirs and not has_geometry:
+        users_own = [name for name in names if name not in ours and name != ID]
+        if not users_own and not has_geometry:
             return None
-        wanted = [name for name in names if name in (*theirs, id_name)]
+        wanted = [name for name in names if name in (*users_own, id_name)]
         features = read_features(layer, columns=wanted)
         count = len(features)
         if not count:
@@ -103,7 +103,7 @@ class EarlierLayer:
         ids = _as_text(features.fields[id_name]) if id_name else pa.nulls(count, pa.string())
         old = Parcels(layer, features, pd.Index(ids.to_pandas()), id_name)
         place = _match(old, parcels)
-        old = old.with_fields(features.fields.select(theirs))
+        old = old.with_fields(features.fields.select(users_own))
         return cls(output, old, place, bool(ours), recorded)
 
     def refuse_lost_corrections(self, season: str | None = None) -> None:
@@ -116,34 +116,34 @@ class EarlierLayer:
             raise ParcelCropError(
                 "would_lose_season", output=self.output, recorded=recorded, season=season
             )
-        self._require_places(corrected, name)
+        self._refuse_unmatched(corrected, name)
 
     def carry_over(self, new: pa.Table, parcels: Parcels, results: Sequence[str]) -> pa.Table:
         """The new table with the user's work in it."""
-        sums = json.loads(self.recorded.get(CHECKSUMS_KEY, "{}"))
-        self._refuse_lost_outlines(parcels, sums)
-        twins = {stored_name(name, self.output): name for name in new.column_names}
+        recorded_sums = json.loads(self.recorded.get(CHECKSUMS_KEY, "{}"))
+        self._refuse_lost_outlines(parcels, recorded_sums)
+        new_names = {stored_name(name, self.output): name for name in new.column_names}
         for name in self.old.fields.column_names:
-            column, twin = self.old.fields[name], twins.get(stored_name(name, self.output))
+            column, namesake = self.old.fields[name], new_names.get(stored_name(name, self.output))
             filled = _filled(column)
-            untouched = name in sums and sums[name] == _checksum(_as_text(column))
-            if name.lower() == CORRECTION and not (untouched and twin):
-                if twin:
-                    new = _replace(new, twin, self._overlay(column, filled, new[twin]))
+            untouched = name in recorded_sums and recorded_sums[name] == _checksum(_as_text(column))
+            if name.lower() == CORRECTION and not (untouched and namesake):
+                if namesake:
+                    new = _replace(new, namesake, self._overlay(column, filled, new[namesake]))
                 elif filled.any():
                     raise ParcelCropError("would_lose_corrections", output=self.output, field=name)
-            elif twin and twin not in results:
+            elif namesake and namesake not in results:
                 if not untouched:
-                    new = self._merge_copy(new, twin, column, certain=bool(sums))
+                    new = self._merge_copy(new, namesake, column, certain=bool(recorded_sums))
             elif (self.place >= 0).any() or (filled.any() and not untouched):
                 if not untouched:
-                    self._require_places(filled, name)
-                while stored_name(name, self.output) in twins:
+                    self._refuse_unmatched(filled, name)
+                while stored_name(name, self.output) in new_names:
                     name = f"in_{name}" if self.output.suffix == ".shp" else f"{name}_in"
-                twins[stored_name(name, self.output)] = name
-                moved = column.take(self._sources(filled, len(new)))
-                is_cell = self.output.suffix == ".xlsx"
-                new = new.append_column(name, cells.typed(moved) if is_cell else moved)
+                new_names[stored_name(name, self.output)] = name
+                moved = column.take(self._source_rows(filled, len(new)))
+                is_workbook = self.output.suffix == ".xlsx"
+                new = new.append_column(name, cells.typed(moved) if is_workbook else moved)
         return new
 
     def _merge_copy(
@@ -158,7 +158,7 @@ class EarlierLayer:
         now = new[name].take(pa.array(self.place, mask=self.place < 0))
         differs = filled & _filled(now) & _differs(old, now)
         if certain:
-            self._require_places(filled, name)
+            self._refuse_unmatched(filled, name)
         if certain and differs.any():
             ids = listing(self.old.ids[differs].fillna("no id"), 5)
             raise ParcelCropError("would_lose_edits", output=self.output, field=name, ids=ids)
@@ -167,22 +167,28 @@ class EarlierLayer:
             return new
         return _replace(new, name, self._overlay(old, typed_in, new[name]))
 
-    def _refuse_lost_outlines(self, parcels: Parcels, sums: dict[str, int]) -> None:
+    def _refuse_lost_outlines(self, parcels: Parcels, recorded_sums: dict[str, int]) -> None:
         """An outline is the user's if they drew or changed it, or if we did not write the layer."""
         old = self.old
-        if old.features.wkb is None or sums.get(_OUTLINES) == _checksum(old.features.wkb):
+        if old.features.wkb is None or recorded_sums.get(_OUTLINES) == _checksum(old.features.wkb):
             return
-        theirs = old.ids.isna() | old.ids.duplicated(keep=False) | bool(sums) | (not self.is_result)
-        theirs &= np.isfinite(old.positions[:, 0])
-        if not theirs.any():
+        users_own = (
+            old.ids.isna()
+            | old.ids.duplicated(keep=False)
+            | bool(recorded_sums)
+            | (not self.is_result)
+        )
+        users_own &= np.isfinite(old.positions[:, 0])
+        if not users_own.any():
             return
         same = np.hypot(*(old.positions - parcels.positions[self.place]).T) < _SAME_PLACE
-        same &= np.isclose(old.hectares, parcels.hectares[self.place], rtol=1e-3)
-        if (lost := theirs & ~(same & (self.place >= 0))).any():
+        same &= np.isclose(old.hectares, parcels.hectares[self.place], rtol=1e-3, equal_nan=True)
+        if (lost := users_own & ~(same & (self.place >= 0))).any():
             rows = listing(np.flatnonzero(lost) + 1, 5)
             raise ParcelCropError("would_lose_some_outlines", output=self.output, rows=rows)
 
-    def _require_places(self, filled: Rows, name: str) -> None:
+    def _refuse_unmatched(self, filled: Rows, name: str) -> None:
+        """Refuse the run if a row with a value has no parcel of its own in the new result."""
         shared = pd.Series(np.where(filled, self.place, -1)).duplicated(keep=False).to_numpy()
         if (lost := filled & ((self.place < 0) | shared)).any():
             ids = listing(self.old.ids[lost].fillna("no id"), 5)
@@ -190,7 +196,7 @@ class EarlierLayer:
                 raise ParcelCropError("would_lose_some_corrections", output=self.output, ids=ids)
             raise ParcelCropError("would_lose_values", output=self.output, field=name, ids=ids)
 
-    def _sources(self, filled: Rows, count: int) -> pa.Array:
+    def _source_rows(self, filled: Rows, count: int) -> pa.Array:
         """For each new row, the old row that has a value for it, or null."""
         rows = np.flatnonzero(filled & (self.place >= 0))
         sources = np.full(count, -1)
@@ -199,7 +205,7 @@ class EarlierLayer:
 
     def _overlay(self, old: pa.ChunkedArray, filled: Rows, new: pa.ChunkedArray) -> pa.ChunkedArray:
         """`new` with the old values over it, in its own type if they fit that, or else as text."""
-        moved = old.take(self._sources(filled, len(new)))
+        moved = old.take(self._source_rows(filled, len(new)))
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             fitted = moved.cast(new.type)
             if not _differs(moved, fitted).any():
@@ -214,11 +220,11 @@ def _existing(output: Layer) -> tuple[Layer, list[str], bool] | None:
     layer = Layer(output.path)
     try:
         if output.suffix in (".gpkg", ".xlsx"):
-            is_book = output.suffix == ".xlsx"
-            held = workbooks.sheet_names(output) if is_book else records.layers(output.path)
-            title = output.title[: workbooks.MAX_SHEET_NAME] if is_book else output.title
+            is_workbook = output.suffix == ".xlsx"
+            held = workbooks.sheet_names(output) if is_workbook else records.layers(output.path)
+            title = output.title[: workbooks.MAX_SHEET_NAME] if is_workbook else output.title
             layer = Layer(output.path, next((n for n in held if n.lower() == title.lower()), None))
-            if not layer.name or (is_book and not workbooks.read_sheet(layer)):
+            if not layer.name or (is_workbook and not workbooks.read_sheet(layer)):
                 return None
         return layer, *describe(layer)
     except ParcelCropError as error:
@@ -226,7 +232,7 @@ def _existing(output: Layer) -> tuple[Layer, list[str], bool] | None:
 
 
 def _zonal_fields(names: Sequence[str], results: Sequence[str], output: Layer) -> set[str]:
-    """Earlier statistics of the rasters that are measured again. Others look like a user's."""
+    """The earlier statistics of the rasters that this run measures again."""
     rasters = {match[1] for name in results if (match := _ZONAL_FIELD.fullmatch(name))}
     again = {stored_name(name, output) for name in results if _ZONAL_FIELD.fullmatch(name)}
     return {
@@ -248,7 +254,7 @@ def _match(old: Parcels, new: Parcels) -> NDArray[np.intp]:
     if not old.has_geometry or not np.isfinite(old.positions).any():
         return place if new.id_field or _same_rows(old, new, place) else np.full_like(place, -1)
     moved = np.hypot(*(old.positions - new.positions[place]).T)
-    width = 100 * np.sqrt(old.hectares) / METRES_A_DEGREE if new.id_field else 0
+    width = 100 * np.sqrt(np.nan_to_num(old.hectares)) / METRES_A_DEGREE if new.id_field else 0
     place[moved > _SAME_PLACE + width] = -1
     unmatched = np.flatnonzero((place < 0) & np.isfinite(old.positions[:, 0]))
     located = np.flatnonzero(np.isfinite(new.positions[:, 0]))

@@ -17,7 +17,10 @@ from ..terms.formats import DRIVERS, GEOMETRY_ONLY
 from . import geopackage, workbooks
 from .tables import Features
 
-_POLYGON_TYPES = {3: "Polygon", 6: "MultiPolygon", 1003: "Polygon Z", 1006: "MultiPolygon Z"}
+_GEOMETRY_TYPES = {  # by their codes in ISO WKB
+    **{1: "Point", 3: "Polygon", 4: "MultiPoint", 6: "MultiPolygon"},
+    **{1001: "Point Z", 1003: "Polygon Z", 1006: "MultiPolygon Z"},
+}
 _GEOMETRY = "parcelcrop_geometry"
 
 
@@ -125,5 +128,5 @@ def with_one_type(features: Features) -> Features:
     return replace(
         features,
         wkb=wkb,
-        geometry_type=_POLYGON_TYPES.get(codes[0], kind) if len(codes) == 1 else kind,
+        geometry_type=_GEOMETRY_TYPES.get(codes[0], kind) if len(codes) == 1 else kind,
     )

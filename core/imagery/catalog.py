@@ -44,8 +44,8 @@ def find_scenes(imagery: Imagery, feedback: Feedback) -> list[Scene]:
     """The usable scenes, by date and then preference. Logs how each is read and what is not."""
     found = survey(imagery, feedback)
     if found.unsettled:
-        names = listing((scene.name for scene, _ in found.unsettled), 1)
-        raise ParcelCropError("scenes_unsettled", scenes=names, doubt=found.unsettled[0][1])
+        which = listing((scene.name for scene, _ in found.unsettled), 1)
+        raise ParcelCropError("scenes_unsettled", scenes=which, doubt=found.unsettled[0][1])
     require_scenes(imagery, found)
     log_survey(found, feedback)
     return found.scenes
@@ -72,10 +72,12 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
         key=lambda candidate: (candidate.scene.name, candidate.scene.finest.path), reverse=True
     )
     candidates.sort(key=_preference)
-    for warning, scenes in _grouped([(d.scene.name, d.warning) for d in candidates if d.warning]):
+    for warning, scenes in _group_by_finding(
+        [(c.scene.name, c.warning) for c in candidates if c.warning]
+    ):
         feedback.warn(f"In {scenes}, {warning}.")
     skipped = finder.skipped + [
-        Skipped(d.scene.name, d.problem, d.scene.date) for d in candidates if d.problem
+        Skipped(c.scene.name, c.problem, c.scene.date) for c in candidates if c.problem
     ]
     feedback.progress(1)
     return Survey(
@@ -113,13 +115,15 @@ def log_survey(found: Survey, feedback: Feedback) -> None:
             f"Found {len(found.scenes)} scenes on {len(dates)} dates, from {min(dates)} to "
             f"{max(dates)}."
         )
-    for (offset, reason), which in _grouped((s.name, (s.offset, s.reason)) for s in found.scenes):
+    for (offset, reason), which in _group_by_finding(
+        (s.name, (s.offset, s.reason)) for s in found.scenes
+    ):
         finding = f"Reflectance offset of {offset}" if offset else "No reflectance offset"
         feedback.info(f"{finding} in {which}: {reason}.")
-    for doubt, which in _grouped((scene.name, doubt) for scene, doubt in found.unsettled):
+    for doubt, which in _group_by_finding((scene.name, doubt) for scene, doubt in found.unsettled):
         feedback.warn(f"{which} cannot be read yet: {doubt}.")
     unmasked = ((s.name, bool(clouds.visible_bands(s))) for s in found.scenes if s.mask is None)
-    for has_bands, which in _grouped(unmasked):
+    for has_bands, which in _group_by_finding(unmasked):
         consequence = (
             "Clouds are found from the pixels instead, which misses some."
             if has_bands
@@ -131,11 +135,13 @@ def log_survey(found: Survey, feedback: Feedback) -> None:
             f"The only cloud mask of {listing(coarse, 4)} is QA60, which misses shadows and thin "
             "cloud. Export SCL too if you can."
         )
-    for reason, which in _grouped((posixpath.basename(s.name), s.reason) for s in found.skipped):
+    for reason, which in _group_by_finding(
+        (posixpath.basename(s.name), s.reason) for s in found.skipped
+    ):
         feedback.warn(f"Skipped {which}: {reason}.")
 
 
-def _grouped(pairs: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
+def _group_by_finding(pairs: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
     """Each distinct finding with a short list of the names that it applies to."""
     names_of = defaultdict(list)
     for name, finding in pairs:
@@ -219,15 +225,19 @@ def _merge_parts(parts: list[_SceneFiles], skipped: list[Skipped]) -> list[_Scen
                     -_common_path_length(scene, part),
                 )
             )
-            if not part.data or any(_derivable(part, match) for match in matches):
+            if not part.data or any(_is_computable_from(part, match) for match in matches):
                 masks = {n: band for n, band in part.layers.items() if n not in part.data}
                 for match in matches:
                     match.layers = masks | match.layers
                 if part.data:
-                    skipped.append(Skipped(part.name, "the bands behind this index are there too"))
+                    skipped.append(
+                        Skipped(
+                            part.name, "the index is computed from the bands of that date instead"
+                        )
+                    )
                 elif not matches:
                     skipped.append(Skipped(part.name, "it is a cloud mask without any band"))
-            elif rest := next((h for h in matches if _completes(part, h)), None):
+            elif rest := next((h for h in matches if _can_complete(part, h)), None):
                 rest.layers = part.layers | rest.layers
             else:
                 scenes.append(part)
@@ -240,7 +250,8 @@ def _same_place(one: _SceneFiles, other: _SceneFiles) -> bool:
     return len(tiles) < 2 and _overlap(one.grid, other.grid) > 0.4
 
 
-def _completes(part: _SceneFiles, match: _SceneFiles) -> bool:
+def _can_complete(part: _SceneFiles, match: _SceneFiles) -> bool:
+    """Whether `part` holds other bands of the same product as `match`."""
     ours, theirs = part.product, match.product
     return (
         not part.data.keys() & match.data.keys()
@@ -250,7 +261,8 @@ def _completes(part: _SceneFiles, match: _SceneFiles) -> bool:
     )
 
 
-def _derivable(part: _SceneFiles, match: _SceneFiles) -> bool:
+def _is_computable_from(part: _SceneFiles, match: _SceneFiles) -> bool:
+    """Whether `part` holds only indices, for which `match` has the bands."""
     bands = match.data.keys() & set(SENTINEL_2.bands)
     return all(
         name not in SENTINEL_2.bands and (index := variable(name)) and index.needs(bands)
@@ -301,7 +313,7 @@ def _candidate(part: _SceneFiles, finder: LayerFinder, imagery: Imagery) -> Cand
 
 
 def _preference(candidate: Candidate) -> tuple[object, ...]:
-    """Masked before unmasked, fuller before poorer, then the later processing."""
+    """Prefer Level-2A, then a scene with a mask, then more bands, then the later processing."""
     scene, product = candidate.scene, candidate.product
     useful = scene.bands.keys() - {"B01", "B09", "B10"}
     return scene.date, product.l1c, scene.mask is None, -len(useful), -(product.baseline or 0)

@@ -41,9 +41,9 @@ _FLAGS = {
 }
 _QA60_CIRRUS, _QA60_MAX = 2048, 3072
 
-# Where there is no mask, in reflectance. Land is darker in blue than cloud, and redder.
+# Thresholds in reflectance for scenes without a mask. Cloud is brighter and bluer than land.
 MAX_HAZE = 0.05  # blue less half of red
-MAX_HAZE_L1C = 0.1  # uncorrected, clear air is blue too
+MAX_HAZE_L1C = 0.1  # Without atmospheric correction, clear air adds blue too.
 MAX_BRIGHTNESS = 0.32  # in the shortest visible band at hand
 MIN_REFLECTANCE = -0.5  # a fill value that the file does not declare
 

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 STRIP_ROWS = 1024  # rows of one task; providers' blocks are this high, so each is decoded once
 BLOCK_SIDE = 512  # pixels a side that are computed together, which stay in the processor's cache
 STYLE_SAMPLE = 2000  # values of a raster that are kept for its style
-_RASTERIZE_LOCK = threading.Lock()  # rasterio hides a warning of its own in a way that threads undo
+_RASTERIZE_LOCK = threading.Lock()  # rasterio hides a warning by a means that is not thread-safe
+_PROFILE = {"count": 1, "dtype": "float32", "nodata": np.nan, "sparse_ok": True}
 CREATION = {
     "tiled": True,
     "blockxsize": BLOCK_SIDE,
@@ -158,9 +159,14 @@ class Mosaic:
     def _create(self, variable: Variable) -> Any:
         scene, grid = self.scenes[0], self._grid.part(self.clip.window)
         file = rasterio.open(
-            self.paths[variable], "w", "GTiff", grid.width, grid.height, 1, grid.crs,
-            grid.transform, "float32", np.nan, sparse_ok=True, bigtiff="if_safer", **CREATION,
-        )  # fmt: skip
+            self.paths[variable],
+            "w",
+            "GTiff",
+            bigtiff="if_safer",
+            **vars(grid),
+            **_PROFILE,
+            **CREATION,
+        )
         file.descriptions = (variable.name,)
         file.update_tags(DATE=str(scene.date), FORMULA=variable.formula, SCENE=scene.name)
         return file

@@ -79,7 +79,7 @@ class Inventory:
         return content.decode("utf-8-sig", "replace") if len(content) <= MAX_TEXT_BYTES else ""
 
     def stamp(self, path: str) -> tuple[int, int]:
-        """Size and time or checksum: what changes when the file does."""
+        """A file's size, and its time or checksum. These change when the file does."""
         if path in self._members:
             member = self._members[path][1]
             return member.file_size, member.CRC
@@ -149,5 +149,5 @@ class Inventory:
 
 
 def _visible(name: str) -> bool:
-    """Hidden files include unfinished downloads, and the twins that macOS adds to archives."""
+    """Hidden files include unfinished downloads, and the copies that macOS adds to archives."""
     return not name.startswith((".", "__MACOSX", "$RECYCLE"))

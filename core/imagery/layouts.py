@@ -51,7 +51,7 @@ class Product:
     offset: float | None = None
     band_offsets: dict[str, float] = field(default_factory=dict)
     certain: bool = False
-    never_offset: bool = False  # no provider of this layout adds one, so --offset passes it by
+    never_offset: bool = False  # This layout never has one, so --offset does not apply.
     reason: str = ""
     nodata: float | None = None
     layers: dict[str, str] = field(default_factory=dict)  # by file name, where metadata says

@@ -123,8 +123,8 @@ def landscape(rng: np.random.Generator) -> tuple[np.ndarray, list[str]]:
 def claims(crops: list[str]) -> list[str]:
     """The crops, but with the first parcel of some declared as a crop of another season."""
     claimed = list(crops)
-    for grown, said in FALSE_CLAIMS.items():
-        claimed[crops.index(grown)] = said
+    for grown, claim in FALSE_CLAIMS.items():
+        claimed[crops.index(grown)] = claim
     return claimed
 
 
@@ -249,9 +249,19 @@ def _write_bands(path: Path, numbers: np.ndarray, names: list[str]) -> None:
     count, height, width = numbers.shape
     transform = TRANSFORM @ Affine.scale(WIDTH / width)
     with rasterio.open(
-        path, "w", "GTiff", width, height, count, CRS, transform, numbers.dtype, 0,
-        interleave="band", photometric="minisblack",
-    ) as file:  # fmt: skip
+        path,
+        "w",
+        driver="GTiff",
+        width=width,
+        height=height,
+        count=count,
+        crs=CRS,
+        transform=transform,
+        dtype=numbers.dtype,
+        nodata=0,
+        interleave="band",
+        photometric="minisblack",
+    ) as file:
         file.descriptions = names
         file.write(numbers)
     check_written(path)

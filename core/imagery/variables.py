@@ -52,7 +52,7 @@ class Variable:
     tree: Any = None
 
     def needs(self, available: Collection[str]) -> tuple[str, ...] | None:
-        """The layers to read among `available`, a ready-made one first; None if some lack."""
+        """The layers to read among `available`, a ready-made one first; None if one is absent."""
         if self.name in available:
             return (self.name,)
         if self.tree is None:
@@ -127,7 +127,7 @@ def _define(text: str, own: Mapping[str, Variable]) -> Variable:
         raise ParcelCropError(
             "formula_too_long", start=text[:30], count=len(text), limit=MAX_FORMULA
         )
-    name, _, formula = (part.strip() for part in text.partition("=" if "=" in text else "\0"))
+    name, _, formula = (part.strip() for part in text.partition("="))
     if "=" not in text:
         name, formula = "CUSTOM", text
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import ParcelCropError
 from .options import Kind, option
-from .shared import OptionalParcelOptions, SeriesOptions
+from .shared import OptionalParcelOptions, SeriesOptions, SurveyOptions
 
 
 def variables_option(default: str) -> Any:
@@ -23,7 +23,7 @@ def report_option(help: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExploringOptions(SeriesOptions, OptionalParcelOptions):
+class ExploringOptions(SeriesOptions, OptionalParcelOptions, SurveyOptions):
     label_field: str | None = option(
         Kind.FIELD,
         "Field with the crop",

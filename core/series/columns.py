@@ -29,7 +29,7 @@ _DATE_IN_NAME = re.compile(
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]20\d\d|[A-Z][a-z]{2} \d\d?, 20\d\d"
     r"|(?<=_)(?:19|20)\d\d[01]\d$)(?![\d.])(?:[T ]\d[\d:.]+Z?)?"
 )
-_MAX_ROWS_A_DATE = 2  # on average, for one parcel: two tiles overlap, but seldom more
+_MAX_ROWS_PER_DATE = 2  # on average, for one parcel: two tiles overlap, but seldom more
 
 
 @dataclass
@@ -233,7 +233,7 @@ def _set_ids(columns: Columns, id_field: str | None, date: str, is_wide: bool) -
         # A repeated date is an overlap of tiles, unless another column could tell parcels apart.
         others = [n for n in table.column_names if n != date and not _holds_values(n)]
         overlaps = not is_wide and (not others or np.isfinite(positions).all())
-        if _rows_a_date(pa.array(ids), table[date]) > (_MAX_ROWS_A_DATE if overlaps else 1):
+        if _rows_per_date(pa.array(ids), table[date]) > (_MAX_ROWS_PER_DATE if overlaps else 1):
             raise ParcelCropError(
                 "no_id_column", layer=columns.source, columns=listing(columns.found, 30)
             )
@@ -247,12 +247,14 @@ def _tells_parcels_apart(ids: cells.Column, dates: cells.Column) -> bool:
     """Whether each value has several dates, and few rows on each. An image's id has one date."""
     if pa.types.is_nested(ids.type) or not len(ids):
         return False
-    rows_a_date = _rows_a_date(ids, dates)
-    dates_a_value = len(ids) / rows_a_date / len(pc.unique(ids))
-    return rows_a_date <= _MAX_ROWS_A_DATE and (dates_a_value > 1.5 or len(pc.unique(dates)) == 1)
+    rows_per_date = _rows_per_date(ids, dates)
+    dates_per_value = len(ids) / rows_per_date / len(pc.unique(ids))
+    return rows_per_date <= _MAX_ROWS_PER_DATE and (
+        dates_per_value > 1.5 or len(pc.unique(dates)) == 1
+    )
 
 
-def _rows_a_date(ids: cells.Column, dates: cells.Column) -> float:
+def _rows_per_date(ids: cells.Column, dates: cells.Column) -> float:
     pairs = pa.table({"id": ids, "date": dates}).group_by(["id", "date"]).aggregate([])
     return len(ids) / max(len(pairs), 1)
 

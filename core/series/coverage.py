@@ -14,7 +14,7 @@ from .grid import TimeGrid
 from .table import Series, variable_of
 
 MIN_PERIODS = 4  # ten-day periods with an observation: fewer cannot show a rise and a fall
-MAX_GAP = 100  # days of summer without an observation: a whole crop could grow in more
+MAX_GAP = 100  # days of summer without an observation. A whole crop could grow in a longer gap.
 SUMMER = (Season.day("1 April"), Season.day("1 October"))
 
 
@@ -44,8 +44,8 @@ def too_cloudy(
 ) -> Mask:
     """Which parcels have too few periods in `seen`, bool[parcels, steps], or too long a gap.
 
-    A short grid asks for fewer periods. A job that only compares parcels with one another asks
-    `like_others`, for no more than the median parcel has. Gaps count within `window`.
+    A short grid asks for fewer periods. With `like_others`, a parcel need not be seen better than
+    the median one, which suits a job that only compares parcels. Gaps count within `window`.
     """
     days, periods = grid.days.astype(np.float32), seen.sum(axis=1)
     latest = np.fmax.accumulate(np.where(seen, days, np.float32("nan")), axis=1)

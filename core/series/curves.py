@@ -63,19 +63,19 @@ def least_squares(values: Curves, days: Days, stiffness: float) -> Curves:
 
     seen = ~np.isnan(values)
     curves = linear(values, days)
-    free = np.count_nonzero(seen, axis=1) > 2
-    if not free.any():
+    smoothed = np.count_nonzero(seen, axis=1) > 2
+    if not smoothed.any():
         return curves
     step = np.diff(days).astype(float)
     slope = np.diff(np.eye(len(days)), axis=0) / step[:, None]
     bend = np.diff(slope, axis=0) / np.sqrt((step[1:] + step[:-1]) / 2)[:, None]
     energy = bend.T @ bend * max(stiffness / 4, 0.01) ** 3
     # All parcels make one banded system, in which no band reaches from a parcel to the next.
-    bands = np.tile([np.pad(np.diag(energy, -n), (0, n)) for n in range(3)], free.sum())
-    bands[0] += seen[free].ravel()
-    known = np.where(seen, values, 0)[free].astype(float).ravel()
+    bands = np.tile([np.pad(np.diag(energy, -n), (0, n)) for n in range(3)], smoothed.sum())
+    bands[0] += seen[smoothed].ravel()
+    known = np.where(seen, values, 0)[smoothed].astype(float).ravel()
     solved = solveh_banded(bands, known, lower=True, check_finite=False)
-    curves[free] = solved.reshape(-1, len(days))
+    curves[smoothed] = solved.reshape(-1, len(days))
     return Brackets(seen, days).level_ends(curves)
 
 

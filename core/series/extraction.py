@@ -26,21 +26,24 @@ from . import haze
 from .screening import Flag, skipped
 from .table import LEAST_PIXELS, ExtractionRecord, Series, parcel_facts
 
-USUAL = "B02,B03,B04,B05,B06,B07,B08,B8A,B11,B12,NDVI,GRVI,NDWI_GREEN"
-_VALUES_A_PART = 2**23
+DEFAULT_VARIABLES = "B02,B03,B04,B05,B06,B07,B08,B8A,B11,B12,NDVI,GRVI,NDWI_GREEN"
+_VALUES_PER_PART = 2**23
 
 
 def usual_variables(scenes: Sequence[Scene]) -> list[str]:
     """Those of the usual variables that the scenes can give, and any ready-made index."""
-    known = parse_variables([*USUAL.split(","), *(name for s in scenes for name in s.bands)])
+    known = parse_variables(
+        [*DEFAULT_VARIABLES.split(","), *(name for s in scenes for name in s.bands)]
+    )
     return [
         variable.name
         for variable in known
-        if (variable.name in USUAL.split(",") or variable.tree) and _on_offer(variable, scenes)
+        if (variable.name in DEFAULT_VARIABLES.split(",") or variable.tree)
+        and _is_available(variable, scenes)
     ]
 
 
-def _on_offer(variable: Variable, scenes: Sequence[Scene]) -> bool:
+def _is_available(variable: Variable, scenes: Sequence[Scene]) -> bool:
     return any(variable.needs(scene.bands) for scene in scenes)
 
 
@@ -61,7 +64,7 @@ def extracted(
         settings.screen_haze,
     )
     for variable in variables:
-        if not _on_offer(variable, scenes):
+        if not _is_available(variable, scenes):
             held = sorted({name for scene in scenes for name in scene.bands})
             raise ParcelCropError(
                 "no_scene_has_bands",
@@ -81,8 +84,8 @@ def extracted(
         )
     shapes = only(parcels.shapes, polygonal(parcels.shapes) | points)
     zones = Zones(shapes, parcels.crs.to_wkt(), record.buffer, LEAST_PIXELS)
-    with cache.opened(settings.cache, feedback) as home:
-        results = _measure(settings.scheduler, scenes, zones, recipe, home, feedback)
+    with cache.opened(settings.cache, feedback) as cache_folder:
+        results = _measure(settings.scheduler, scenes, zones, recipe, cache_folder, feedback)
         facts = _facts(parcels, zones, results, feedback)
         columns = [(variable.name, statistic) for variable, statistic in recipe.columns]
         yield Extraction(
@@ -95,11 +98,11 @@ def _measure(
     scenes: Sequence[Scene],
     zones: Zones,
     recipe: Recipe,
-    home: Path,
+    cache_folder: Path,
     feedback: Feedback,
 ) -> list[tuple[Scene, Path]]:
     """Each readable scene, in the given order, with the file of its result."""
-    results = [(scene, cache.entry(home, zones, recipe, scene)) for scene in scenes]
+    results = [(scene, cache.entry(cache_folder, zones, recipe, scene)) for scene in scenes]
     todo = [result for result in results if not cache.is_stored(result[1])]
     if len(todo) < len(results):
         feedback.info(
@@ -180,7 +183,7 @@ class Extraction:
 
     def _parts(self) -> Iterator[Series]:
         dates = len({scene.date for scene, _ in self.results})
-        step = max(_VALUES_A_PART // (dates * len(self.columns)), 1)
+        step = max(_VALUES_PER_PART // (dates * len(self.columns)), 1)
         kept = dropped = 0
         statuses = []
         for first in range(0, len(self.ids), step):

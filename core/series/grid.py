@@ -12,7 +12,7 @@ from .curves import Curves, Days
 from .table import Series
 
 STEP = 10  # days
-MOST_CELLS = 1_000_000_000  # parcels x dates x columns, 4 GB
+MAX_CELLS = 1_000_000_000  # parcels x dates x columns, 4 GB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,14 +91,14 @@ def days_of(series: Series) -> Days:
 
 def as_cube(series: Series, columns: Sequence[str], days: Days) -> Curves:
     """[columns, parcels, days] with NaN in the gaps. `days` must hold all those of the series."""
-    if (cells := len(columns) * len(series) * len(days)) > MOST_CELLS:
+    if (cells := len(columns) * len(series) * len(days)) > MAX_CELLS:
         raise ParcelCropError(
             "grid_too_large",
             parcels=len(series),
             dates=len(days),
             columns=len(columns),
             count=cells,
-            limit=MOST_CELLS,
+            limit=MAX_CELLS,
         )
     cube = np.full((len(columns), len(series), len(days)), np.nan, np.float32)
     cell = cells_of(series, days)
@@ -120,5 +120,5 @@ def calendar(series: Series, days: Days) -> NDArray[np.datetime64]:
 
 
 def interpolation(days: Days, wanted: Days) -> Curves:
-    """[days, wanted]: times this, complete curves give their straight lines on the wanted days."""
+    """The [days, wanted] matrix that interpolates complete curves linearly to the wanted days."""
     return np.array([np.interp(wanted, days, one) for one in np.eye(len(days))], np.float32)

@@ -1,6 +1,6 @@
 """Find the dates on which a parcel lay under haze, cloud edge or shadow that the mask missed.
 
-Each observation is held against the same parcel's dates before and after it. The atmosphere
+Each observation is compared with the same parcel's dates before and after it. The atmosphere
 leaves no trace on the next date, whereas mowing, harvest and ploughing last. They also look
 different: bared soil is brighter in red than in blue, haze is brighter in blue.
 """
@@ -12,15 +12,16 @@ import pandas as pd
 
 NEEDS = ("B02", "B04", "B08", "B11", "NDVI")
 
-# The thresholds were chosen on the real scenes of Flanders: see benchmarks/haze.py.
-MIN_DATES = 5  # a shorter series cannot say what is usual for the parcel
-REACH = 45  # days; an observation farther away says nothing about this one
-HAZE = 0.03  # reflectance: rise of blue beyond what the rise of red explains
-FAINT_HAZE = 0.008  # the same, which is enough when NDVI dips with it
-GLARE = 0.1  # red above both neighbours; without blue, it is cloud if infrared rises too
-DIP = 0.1  # NDVI below both neighbours
-REGROWTH = 0.03  # NDVI a day; no crop comes back faster
-SHADOW = 0.7  # share of the neighbours' infrared that is left in a shadow
+# The thresholds were tuned on one set of real scenes, from Flanders. benchmarks/haze.py measures
+# their joint effect there and in Hérault.
+MIN_DATES = 5  # A shorter series cannot say what is usual for the parcel.
+MAX_DAYS_APART = 45  # Observations farther apart are not compared.
+MAX_BLUE_RISE = 0.03  # in reflectance, beyond what the rise of red explains
+MAX_BLUE_RISE_IN_DIP = 0.008  # the same, where NDVI dips too
+MAX_RED_RISE = 0.1  # Without blue, a larger rise is cloud if infrared rises too.
+MIN_DIP = 0.1  # NDVI below both neighbours
+MAX_REGROWTH = 0.03  # NDVI a day. A faster recovery is taken for a cloud that has passed.
+SHADOW_SHARE = 0.7  # A shadow leaves less than this share of the neighbours' infrared.
 CHUNK = 4096  # parcels at a time, which bounds memory
 
 
@@ -44,7 +45,7 @@ def hazy_rows(parcel: np.ndarray, day: np.ndarray, columns: Mapping[str, np.ndar
 def hazy(dates: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
     """Return bool[parcels, dates], true where the observation looks hazy.
 
-    `dates` are rising dates or day numbers; `values` holds at least one of `NEEDS`, each
+    `dates` are sorted dates or day numbers; `values` holds at least one of `NEEDS`, each
     float32[parcels, dates] of central values with NaN for no observation. A test whose
     variables are missing is left out. A parcel's result depends on that parcel alone.
     """
@@ -54,7 +55,7 @@ def hazy(dates: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
         return found
     for start in range(0, len(found), CHUNK):
         rows = np.arange(start, min(start + CHUNK, len(found)))
-        for _ in range(2):  # a bad date hides its bad neighbour until it is gone
+        for _ in range(2):  # A hazy date can hide its neighbour, which a second pass finds.
             left = {k: np.where(found[rows], np.nan, values[k][rows]) for k in NEEDS if k in values}
             if not left or not len(rows):
                 break
@@ -65,7 +66,7 @@ def hazy(dates: np.ndarray, values: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 class _Neighbours:
-    """Each cell's nearest observed date before it and after it, within `REACH`."""
+    """Each cell's nearest observed date before it and after it, within `MAX_DAYS_APART`."""
 
     def __init__(self, days: np.ndarray, seen: np.ndarray) -> None:
         rows, size = seen.shape
@@ -79,8 +80,8 @@ class _Neighbours:
         padded = np.append(days, np.nan)
         self.wait = padded[after] - days
         first = np.arange(rows)[:, None] * size
-        self._before = np.where(days - padded[before] <= REACH, first + before, -1)
-        self._after = np.where(self.wait <= REACH, first + after, -1)
+        self._before = np.where(days - padded[before] <= MAX_DAYS_APART, first + before, -1)
+        self._after = np.where(self.wait <= MAX_DAYS_APART, first + after, -1)
 
     def before(self, values: np.ndarray) -> np.ndarray:
         return np.append(values, np.float32("nan"))[self._before]
@@ -108,8 +109,10 @@ def _outliers(days: np.ndarray, values: dict[str, np.ndarray]) -> np.ndarray:
 
     haze = np.minimum(near.rise(blue - red / 2), near.rise(blue))
     dip = near.fall(ndvi)
-    shadow = (near.fall(nir) > nir * (1 / SHADOW - 1)) & (near.fall(swir) > swir * (1 / SHADOW - 1))
-    bright = (near.fall(-red) > GLARE) & (near.fall(-nir) > GLARE / 2)
-    found = (haze > HAZE) | shadow | (bright & np.isnan(blue))
-    found |= (dip > DIP) & ((haze > FAINT_HAZE) | (dip > REGROWTH * near.wait))
+    shadow = (near.fall(nir) > nir * (1 / SHADOW_SHARE - 1)) & (
+        near.fall(swir) > swir * (1 / SHADOW_SHARE - 1)
+    )
+    bright = (near.fall(-red) > MAX_RED_RISE) & (near.fall(-nir) > MAX_RED_RISE / 2)
+    found = (haze > MAX_BLUE_RISE) | shadow | (bright & np.isnan(blue))
+    found |= (dip > MIN_DIP) & ((haze > MAX_BLUE_RISE_IN_DIP) | (dip > MAX_REGROWTH * near.wait))
     return found & (seen.sum(axis=1) >= MIN_DATES)[:, None]

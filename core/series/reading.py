@@ -31,7 +31,7 @@ _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make 
 #: whole sample. On the reference tables, correct dates give at least 0.88 and 0.98.
 _SMOOTHER_FEW, _SMOOTHER_SAMPLE = 0.85, 0.96
 _REVISIT = 5  # days
-_OWN = ("date", "pixels", "filled", "status", "narrow", "extraction")
+_OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "extraction")
 _POSITIONS = {".geo", *(name for pair in POSITION_COLUMNS for name in pair)}
 # Numbers that change with time, yet describe the row or the image and not the crop.
 _NOT_MEASURED = re.compile(
@@ -57,7 +57,7 @@ def read_series(
     arranged = rearrange(features.fields, layer, id_field, date_field, variables)
     table, is_text, id_name = arranged.table, features.is_text, arranged.id_column or ID
     del features, arranged.table  # so that each column is freed once it is converted
-    own = {name: cells.find_column(table.column_names, name) for name in _OWN}
+    own = {name: cells.find_column(table.column_names, name) for name in _OWN_COLUMNS}
     date = cells.dates(table["date"])
     parcel, ids = _number_parcels(table[ID], id_name, is_text)
     if len(ids) > 1 and str(ids[-1]).lower() in ("total", "totals", "grand total"):
@@ -66,7 +66,7 @@ def read_series(
     columns = dict(zip(table.column_names, table.columns, strict=True))
     del table, columns[ID]
     extras = {key: columns.pop(name) for key, name in own.items() if name}
-    marks = {name: columns.pop(f"{name}_filled", None) for name in list(columns)}
+    filled_flags = {name: columns.pop(f"{name}_filled", None) for name in list(columns)}
     candidates = [name for name in columns if cells.plain(name) not in _POSITIONS]
     values = _measures(columns, parcel, layer, is_text)
     if not values:
@@ -80,8 +80,10 @@ def read_series(
     )
     to_physical(values, date, layer, feedback)
     for name, column in values.items():
-        if marks[name] is not None:  # `impute` filled this value in an otherwise observed row
-            column[_flags(marks[name])] = np.nan
+        if (
+            filled_flags[name] is not None
+        ):  # `impute` filled this value in an otherwise observed row
+            column[_flags(filled_flags[name])] = np.nan
 
     seen = np.zeros(len(parcel), bool)
     for column in values.values():

@@ -15,8 +15,8 @@ from . import atmosphere, haze
 from .table import Series
 from .variables import obtainable, with_variables
 
-# The thresholds for finding cloud from NDVI alone. They were set by hand on the Level-1C reference
-# series, whose clouds are left in.
+# The thresholds for finding cloud from NDVI alone. They were tuned on the Danish and Austrian
+# Level-1C series, whose clouds are left in, and no benchmark repeats that choice.
 DIP_DEPTH, DIP_REACH = 0.15, 20  # A dip lies this far below values within so many days each side.
 MAX_REGROWTH = 0.04  # NDVI a day. Mown grass and lucerne come back more slowly.
 RECOVERY_MARGIN = 0.1  # After a cloud, NDVI is back to within this of what it was.
@@ -93,7 +93,7 @@ def without_haze(chosen: Series, whole: Series, feedback: Feedback) -> Series:
 
 
 def _dips(parcel: np.ndarray, day: np.ndarray, ndvi: np.ndarray, keep_cuts: bool) -> np.ndarray:
-    """bool[rows]: NDVI falls and comes back. Rows are sorted by parcel, then day.
+    """Return the rows where NDVI falls and comes back. Rows are sorted by parcel, then day.
 
     With `keep_cuts`, it must come back in full and faster than a mown crop can. A parcel with
     many dips was never masked, and keeps only the top of its curve.
@@ -103,7 +103,7 @@ def _dips(parcel: np.ndarray, day: np.ndarray, ndvi: np.ndarray, keep_cuts: bool
     found = np.minimum(before, after) - ndvi > DIP_DEPTH
     if keep_cuts:
         found &= _jumps_back(time, ndvi, before)
-    found |= (np.fmax(before, after) > 0.35) & (ndvi < 0.08)  # barer than soil, beside a crop
+    found |= (np.fmax(before, after) > 0.35) & (ndvi < 0.08)  # lower than bare soil, next to a crop
 
     unmasked = np.bincount(parcel, found) > np.maximum(MAX_DIP_SHARE * np.bincount(parcel), 3)
     rows = np.flatnonzero(unmasked[parcel])
@@ -123,7 +123,7 @@ def _jumps_back(time: np.ndarray, ndvi: np.ndarray, before: np.ndarray) -> np.nd
 
 
 def _highest_near(time: np.ndarray, ndvi: np.ndarray, reach: int) -> np.ndarray:
-    """float32[2, rows]: the most within `reach` days before each row, and after; NaN for none."""
+    """Return the highest NDVI within `reach` days before each row, and after; NaN for none."""
     highest = np.full((2, len(ndvi)), np.nan, np.float32)
     before, after = highest
     for lag in range(1, reach // 3 + 1):

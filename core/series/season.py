@@ -12,11 +12,11 @@ from ..feedback import SILENT, Feedback
 from ..terms.season import GROWING, HARVEST, LENGTH, Season
 from .table import Series, parcel_facts
 
-_WHOLE = 150  # days of a growing season that must be spanned for it to count as whole
+_MIN_WHOLE_DAYS = 150  # A growing season counts as whole if the data spans this much of it.
 _SOWING = Season.day("1 August")  # when the first crops of the next season are sown
 _SPRING = Season.day("1 June")
-_REPEATED = 30  # days of the growing season that were seen in both years
-_CLEARLY_MORE = 60  # days by which a parcel's own season must beat the usual one
+_MIN_REPEATED_DAYS = 30  # of the growing season, seen in both years
+_MIN_EXTRA_DAYS = 60  # by which a parcel's own year must be covered better than the usual one
 
 
 def days(count: Any) -> Any:
@@ -33,7 +33,7 @@ def in_season(series: Series, season: Season, feedback: Feedback = SILENT) -> Se
     """The series within its season, with `origin` and `day` set.
 
     Without a chosen year, it is the one whose growing season the data covers best. A parcel that
-    was plainly observed in another year keeps its own, so a table may pool several years.
+    was clearly observed in another year keeps its own, so a table may pool several years.
     """
     if season.year:
         origin: NDArray[np.datetime64] = np.full(
@@ -71,14 +71,14 @@ def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
     )
     firsts, lasts = np.stack([_growing_days(series, origin) for origin in origins], axis=2)
     spans = np.nan_to_num(lasts - firsts + 1)
-    whole = spans >= _WHOLE
-    rivals = whole & (whole.sum(axis=1, keepdims=True) > 1)
-    # A season that was seen from spring on is rivalled by the next one, once that repeats it.
-    repeated = (firsts[:, :-1] <= _SPRING) & (lasts[:, 1:] >= firsts[:, :-1] + _REPEATED)
-    rivals[:, :-1] |= repeated
-    rivals[:, 1:] |= repeated
-    if rivals.any():
-        years = listing(harvest_year(origins[rivals.any(axis=0)]))
+    whole = spans >= _MIN_WHOLE_DAYS
+    candidates = whole & (whole.sum(axis=1, keepdims=True) > 1)
+    # Two years are both candidates if the second covers again what was seen from spring on.
+    repeated = (firsts[:, :-1] <= _SPRING) & (lasts[:, 1:] >= firsts[:, :-1] + _MIN_REPEATED_DAYS)
+    candidates[:, :-1] |= repeated
+    candidates[:, 1:] |= repeated
+    if candidates.any():
+        years = listing(harvest_year(origins[candidates.any(axis=0)]))
         raise ParcelCropError("which_season", years=years)
     # Data that starts in late summer and runs into the next year shows that year's sowing.
     sowing = (series.date.min() >= origins + days(_SOWING)) & (
@@ -88,7 +88,7 @@ def _origins(series: Series, season: Season) -> NDArray[np.datetime64]:
         usual = int(covered.argmax())
     else:
         usual = int(np.searchsorted(origins, series.date.max(), side="right")) - 1
-    own = spans.max(axis=1) >= np.maximum(spans[:, usual] + _CLEARLY_MORE, 2 * _CLEARLY_MORE)
+    own = spans.max(axis=1) >= np.maximum(spans[:, usual] + _MIN_EXTRA_DAYS, 2 * _MIN_EXTRA_DAYS)
     return np.asarray(origins[np.where(own, spans.argmax(axis=1), usual)])
 
 

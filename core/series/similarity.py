@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .curves import Curves, Mask
 
-_FARTHEST = 8  # spreads from the centre; beyond that a value is a fault, not a measurement
+_MAX_SPREADS = 8  # spreads from the centre; beyond that a value is a fault, not a measurement
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Scale:
         return cls(centre, (high - low) / 4 or float(known.std()) or 1.0)
 
     def standard(self, values: Curves) -> Curves:
-        return np.clip((values - self.centre) / self.spread, -_FARTHEST, _FARTHEST)
+        return np.clip((values - self.centre) / self.spread, -_MAX_SPREADS, _MAX_SPREADS)
 
 
 def sample(eligible: Mask, most: int, seed: int = 0) -> NDArray[np.intp]:
-    """The rising numbers of the eligible parcels, or of `most` of them drawn at random."""
+    """The sorted numbers of the eligible parcels, or of `most` of them drawn at random."""
     numbers = np.flatnonzero(eligible)
     if len(numbers) <= most:
         return numbers

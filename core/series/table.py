@@ -22,7 +22,7 @@ ROW_NUMBER = "feature_index"
 """openEO's column for the row of the parcel layer."""
 
 CENTRAL = ("median", None, "mean")
-_ROWS_A_BATCH = 2**18
+_ROWS_PER_BATCH = 2**18
 
 
 def variable_of(column: str) -> tuple[str, str | None]:
@@ -156,7 +156,7 @@ class Series:
 
     def batches(self) -> pa.RecordBatchReader:
         """The table as it is stored. A parcel with no observation has one row with no date."""
-        step = max(1, _ROWS_A_BATCH * len(self) // max(1, len(self.parcel)))
+        step = max(1, _ROWS_PER_BATCH * len(self) // max(1, len(self.parcel)))
         located = self.facts["lon"].notna().any()
         unknown = [] if located else list(self._position_columns)
         if not (located and self.has_centroids) and not self.facts["narrow"].any():

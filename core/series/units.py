@@ -15,13 +15,13 @@ Column = NDArray[np.float32]
 
 _NO_DATA = (-999, -9999, -10000, -32768, 65535)
 _SCALE = SENTINEL_2.scale
-_SAMPLE = 50_021  # values from which a column's scale is read; a prime avoids the dates' rhythm
+_SAMPLE = 50_021  # values from which a column's scale is read
 #: Vegetation always takes these past 0.1, so stored numbers under 1,000 have another scale.
 _HIGH_OVER_CROPS = ("NDVI", "EVI", "SAVI", "NDRE", "NDWI_GREEN", "B07", "B08", "B8A")
 
 # The test for ESA's offset, which adds 0.1 to every band in products made since this date.
 _OFFSET_SINCE = np.datetime64("2022-01-25")
-_GREEN = 0.25  # near infrared less red over a green crop, which no offset changes
+_MIN_GREEN_CONTRAST = 0.25  # near infrared less red over a green crop, which no offset changes
 _MIN_GREEN_ROWS = 20
 _MIN_GREEN_DATES = 4  # rapeseed in flower is as red as the offset, but only for a few weeks
 _OFFSET_SAMPLE = 200_000  # rows
@@ -51,14 +51,14 @@ def to_physical(
             column[rows] = np.nan
 
     known = {name: kind for name, kind in kinds.items() if sensor_of(kind[0])}
-    samples = {name: _distinct(values[name]) for name in known if known[name][1] != "sum"}
+    samples = {name: _distinct_values(values[name]) for name in known if known[name][1] != "sum"}
     scaled = _scaled_variables({name: s for name, s in samples.items() if len(s)}, layer)
     for name, (variable, statistic) in known.items():
         scale = np.float32(_SCALE if variable in scaled else 1)
         if variable in scaled:
             values[name] /= scale
         if name in samples:
-            limits = _possible(variable, statistic)
+            limits = _physical_range(variable, statistic)
             missing[name] += _blank_impossible(
                 values[name], samples[name] / scale, limits, name, layer
             )
@@ -71,7 +71,7 @@ def to_physical(
         _refuse_offset(bands["B04"], bands["B08"], date, layer, "B04" in scaled)
 
 
-def _distinct(column: Column) -> Column:
+def _distinct_values(column: Column) -> Column:
     """A sample of the distinct values, in which a code for cloud counts once however common."""
     known = column[~np.isnan(column)]
     return np.unique(known[:: len(known) // _SAMPLE + 1])
@@ -97,7 +97,7 @@ def _scaled_variables(samples: dict[str, Column], layer: Layer) -> set[str]:
     return scaled
 
 
-def _possible(variable: str, statistic: str | None) -> tuple[float, float]:
+def _physical_range(variable: str, statistic: str | None) -> tuple[float, float]:
     low, high = SENTINEL_2.possible
     if variable in INDICES:
         high = INDICES[variable][1] + 1e-4  # with room for rounding
@@ -122,7 +122,11 @@ def _refuse_offset(
 ) -> None:
     """Green crops are dark in red. Where none is, the numbers still hold ESA's offset."""
     sample = slice(None, None, len(red) // _OFFSET_SAMPLE | 1)
-    red, date, green = red[sample], date[sample], infrared[sample] - red[sample] > _GREEN
+    red, date, green = (
+        red[sample],
+        date[sample],
+        infrared[sample] - red[sample] > _MIN_GREEN_CONTRAST,
+    )
     unit, dates = (_SCALE, 1) if scaled else (1, _MIN_GREEN_DATES)
     for era in (green & (date < _OFFSET_SINCE), green & (date >= _OFFSET_SINCE)):
         enough = era.sum() >= _MIN_GREEN_ROWS and len(np.unique(date[era])) >= dates

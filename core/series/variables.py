@@ -17,7 +17,7 @@ def require_observations(series: Series) -> None:
 
 
 def measured(series: Series) -> list[str]:
-    """The columns that hold some observation, those that say most about a crop first."""
+    """The columns that hold some observation, with NDVI and then B08 first."""
     names = [n for n in series.values if variable_of(n)[1] != "se"]
     first = [series.variables.get(name) for name in ("NDVI", "B08", *series.variables)]
     names.sort(key=lambda name: first.index(name) if name in first else len(first))
@@ -26,18 +26,20 @@ def measured(series: Series) -> list[str]:
 
 def obtainable(series: Series, names: Sequence[str]) -> list[str]:
     """Those of these variables that the series holds, or holds the bands for."""
-    held = _central(series)
+    held = _central_values(series)
     return [n for n in names if n in held or ((known := variable(n)) and known.needs(held))]
 
 
 def widespread(series: Series) -> list[str]:
-    """The variables, without any that over a twentieth of the parcels seen lack altogether."""
+    """The variables that at least 95% of the observed parcels have."""
     seen = np.count_nonzero(np.diff(series.starts))
-    return [n for n, v in _central(series).items() if holders(series, v).sum() >= 0.95 * seen]
+    return [
+        n for n, v in _central_values(series).items() if holders(series, v).sum() >= 0.95 * seen
+    ]
 
 
 def holders(series: Series, values: Curves) -> Mask:
-    """(parcels,) which have some value in this column."""
+    """Return, for each parcel, whether it has some value in this column."""
     gaps = np.bincount(series.parcel[np.isnan(values)], minlength=len(series))
     return np.diff(series.starts) > gaps
 
@@ -49,12 +51,14 @@ def with_variables(series: Series, names: Sequence[str] | None, every: bool = Fa
     """
     require_observations(series)
     if not names:
-        usual = [*obtainable(series, ["NDVI"]), *_central(series)] or measured(series)
+        usual = [*obtainable(series, ["NDVI"]), *_central_values(series)] or measured(series)
         names = usual[: None if every else 1]
-    return replace(series, values=dict(_column(series, name) for name in dict.fromkeys(names)))
+    return replace(
+        series, values=dict(_find_or_compute(series, name) for name in dict.fromkeys(names))
+    )
 
 
-def _central(series: Series) -> dict[str, Curves]:
+def _central_values(series: Series) -> dict[str, Curves]:
     columns = {name: series.central(name) for name in series.variables}
     return {name: values for name, values in columns.items() if _has_values(values)}
 
@@ -63,10 +67,10 @@ def _has_values(values: Curves) -> bool:
     return not (np.isnan(values[:1000]).all() and np.isnan(values).all())
 
 
-def _column(series: Series, name: str) -> tuple[str, Curves]:
+def _find_or_compute(series: Series, name: str) -> tuple[str, Curves]:
     """The usual spelling of a variable or column, and its values."""
     wanted, statistic = variable_of(name)
-    held = _central(series)
+    held = _central_values(series)
     if statistic:
         for column in measured(series):
             if variable_of(column) == (wanted, statistic):

@@ -72,3 +72,21 @@ def test_unusable_surveys_are_refused(farm, survey):
     ):
         with pytest.raises(ParcelCropError, match=message):
             parcelcrop.evaluate(parcels=farm.layer, label_points=points, label_field=field)
+
+
+def test_points_split_a_report_by_crop(farm, survey, run):
+    survey["crop"] = survey["crop"].replace("late", "Hemp")
+    options = {"label_points": survey, "points_field": "crop", "output": farm.folder / "a.html"}
+    run("inspect", **farm.files(), **options)
+    assert "Hemp" in (farm.folder / "a.html").read_text("utf-8")
+    with pytest.raises(ParcelCropError, match="give --parcels"):
+        run("inspect", series=farm.rows, **options)
+
+
+def test_corrections_on_a_map_of_points_are_kept(farm, model, run):
+    farm.layer = farm.layer.set_geometry(farm.layer.centroid)
+    options = farm.files() | {"model": model, "output": farm.folder / "map.geojson"}
+    edited = run("predict", **options).layer()
+    edited["crop_user"] = edited["parcel_id"].map({3: "early"})
+    edited.to_file(options["output"])
+    assert list(run("predict", **options).layer()["crop_user"].dropna()) == ["early"]

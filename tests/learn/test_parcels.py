@@ -36,7 +36,7 @@ def square(west):
 @pytest.mark.parametrize("name", ["register.gpkg", "register.shp"])
 @pytest.mark.parametrize("read_whole", [1, 100])
 def test_parcels_that_the_imagery_reaches_are_kept_whole(prepare, monkeypatch, name, read_whole):
-    monkeypatch.setattr(tables, "READ_WHOLE", read_whole)
+    monkeypatch.setattr(tables, "MAX_READ_WHOLE", read_whole)
     shapes = [square(5000), square(950), square(-9000), square(100)]
     layer = prepare(shapes, name=name).layer()
     assert list(layer["parcel_id"]) == [2, 4]
