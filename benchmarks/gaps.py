@@ -101,7 +101,14 @@ def accuracy_rows() -> Iterator[tuple[object, ...]]:
         peers = [error(filled, table, hidden) for filled in fills]
         alone, whole = (error(ours(given)[0], table, hidden) for given in (left[["NDVI"]], left))
         ratios = f"{alone / min(peers):.3f}", f"{whole / min(peers):.3f}"
-        yield region + ", untuned" * (region in UNTUNED), *peers, alone, ratios[0], whole, ratios[1]
+        yield (
+            f"{region}, untuned" if region in UNTUNED else region,
+            *peers,
+            alone,
+            ratios[0],
+            whole,
+            ratios[1],
+        )
 
 
 def in_memory(table: pd.DataFrame, method: str) -> tuple[float, float]:

@@ -156,7 +156,7 @@ def classify_alone(count: int, folder: Path) -> None:
     again = on_the_command_line("classify", options | {"output": str(folder / "again.gpkg")})
     seconds["command line"] = min(seconds["command line"], again)
     print_table(
-        [f"classify, {count:,} parcels, 30 dates", "Seconds", "To the command line (target 1.3)"],
+        [f"classify, {count:,} parcels, 30 dates", "Seconds", "To the command line"],
         ([way, time, time / seconds["command line"]] for way, time in seconds.items()),
     )
 

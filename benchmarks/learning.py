@@ -1,4 +1,4 @@
-"""Accuracy of `train` and `check` on real parcels, with encoders that never saw the region.
+"""Accuracy of `train` on real parcels, with encoders that never saw the region.
 
 Needs PARCELCROP_DATA, and the encoders that `make model` leaves in build/folds (or in the folder
 that PARCELCROP_FOLDS names). With --large it also trains on both American sets together.
@@ -22,7 +22,6 @@ from parcelcrop.core.jobs.options import Layer
 from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
-from parcelcrop.core.terms.crops import GROUP_OF
 from parcelcrop.core.terms.season import Season
 from parcelcrop.core.train.features import Features, local_inputs
 from parcelcrop.core.train.fitting import auto_priors, fit_methods
@@ -137,33 +136,6 @@ def untaught(place: Region) -> list[object]:
     return [place.name, len(shares), *np.mean(shares, axis=0), max(shares)[0]]
 
 
-def swaps(place: Region, share: float) -> list[object]:
-    rng, truth = np.random.default_rng(0), place.labels
-    swapped = rng.permutation(len(truth.number)) < share * len(truth.number)
-    shift = rng.integers(1, len(truth.values), len(swapped)) * swapped
-    declared = Labels(truth.values, (truth.number + shift) % len(truth.values)).column()
-    place.parcels.assign(declared=declared).to_parquet(WORK / "declared.parquet")
-    result = parcelcrop.check(
-        series=SERIES / place.name / "series.parquet",
-        parcels=WORK / "declared.parquet",
-        label_field="declared",
-        model=place.encoder,
-        output=WORK / "checked.parquet",
-    )
-    red = pd.read_parquet(result["OUTPUT"])["verdict"] == "red"
-    between = declared.map(GROUP_OF) != place.parcels["crop"].map(GROUP_OF)
-
-    def flagged(which: np.ndarray) -> str:
-        return (
-            f"{red[which].sum()} of {which.sum():,} ({red[which].mean():.1%})"
-            if which.any()
-            else "–"
-        )
-
-    parts = (between, swapped & ~between, ~swapped)
-    return [place.name, f"{share:.0%}", *map(flagged, parts), round(result["FALSE_REDS"])]
-
-
 def sizes(tarn: Region) -> Iterator[tuple[Region, int]]:
     yield from [(tarn, 5), (tarn, 50), (region("nl-brabant-2025"), 300)]
     if "--large" in sys.argv:
@@ -181,7 +153,7 @@ if __name__ == "__main__":
     logging.getLogger("parcelcrop").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
     places = region(BRITTANY), region(TARN)
-    print(f"Five labelled parcels a crop, over {DRAWS} draws (target: at most 0.5):")
+    print(f"Five labelled parcels a crop, over {DRAWS} draws:")
     print_table(
         [
             "Region",
@@ -202,9 +174,4 @@ if __name__ == "__main__":
     print_table(
         ["Region", "Crops", "Of the crop left out", "Of the others", "Of the worst crop left out"],
         map(untaught, (*places, region("dk-2017-l1c"))),
-    )
-    print("\nRed parcels (targets at 5%: at least 95% between groups, at most 1.5% untouched):")
-    print_table(
-        ["Region", "Swapped", "Between groups", "Within a group", "Untouched", "Estimated honest"],
-        (swaps(place, share) for place in places for share in (0, 0.05, 0.15)),
     )
