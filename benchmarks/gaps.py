@@ -162,9 +162,13 @@ def speed_rows() -> Iterator[tuple[object, ...]]:
         yield "KNNImputer, the call alone", name, peer, 1, error(filled, table, hidden), ""
         filled, took = ours(left, "knn")
         yield "knn", name, took.wall, peer / took.wall, error(filled, table, hidden), took.peak_mb
+
+
+def auto_speed_rows() -> Iterator[tuple[object, ...]]:
+    tarn = load(REGIONS["Tarn"])
     for name, table in (("NDVI", tarn[["NDVI"]]), ("11 variables", tarn)):
         took = ours(simulate(table, 100_000))[1]
-        yield "auto", f"100,000 simulated, {name}", took.wall, peer / took.wall, "", took.peak_mb
+        yield name, took.wall, took.cpu, took.peak_mb
 
 
 def growth_rows() -> Iterable[list[str]]:
@@ -202,5 +206,6 @@ if __name__ == "__main__":
     if "speed" in parts:
         header = ["Method", "Parcels", "Seconds", "Times faster than KNNImputer", "MAE", "Peak MB"]
         print_table(header, speed_rows())
+        print_table(["auto on 100,000 simulated", "Wall s", "CPU s", "Peak MB"], auto_speed_rows())
     if "growth" in parts:
         print_table(["Simulated NDVI, 70 dates", "1,000", "10,000", "100,000"], growth_rows())

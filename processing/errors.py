@@ -16,4 +16,9 @@ class PluginError(ParcelCropError):
 
 def translated(error: ParcelCropError) -> str:
     """Any error's message in the user's language."""
-    return tr(error.template()).format(**error.arguments)
+    arguments = dict(error.arguments)
+    # These arguments are our own texts. The others are values, which must stay as they are.
+    for name in ("remedy", "label") if "flag" in arguments else ("remedy",):
+        if name in arguments:
+            arguments[name] = tr(str(arguments[name]))
+    return tr(error.template()).format(**arguments)

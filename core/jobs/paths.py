@@ -31,8 +31,9 @@ def check_paths(job: Job) -> None:
 
 def _check_input(option: Option, path: Path) -> None:
     if not path.exists():
-        noun = "folder" if option.kind is Kind.FOLDER else "file"
-        raise ParcelCropError("input_missing", noun=noun, path=path, flag=option.flag)
+        if option.kind is Kind.FOLDER:
+            raise ParcelCropError("input_folder_missing", path=path, flag=option.flag)
+        raise ParcelCropError("input_file_missing", path=path, flag=option.flag)
     if option.kind is Kind.FILE and path.is_dir():
         raise ParcelCropError("input_is_folder", path=path, flag=option.flag)
 
@@ -40,10 +41,9 @@ def _check_input(option: Option, path: Path) -> None:
 def _check_output(option: Option, output: Layer) -> None:
     path = output.path
     if path.exists() and path.is_dir() != (option.kind is Kind.FOLDER_OUTPUT):
-        found, wanted = ("folder", "file") if path.is_dir() else ("file", "folder")
-        raise ParcelCropError(
-            "output_kind", path=path, found=found, flag=option.flag, wanted=wanted
-        )
+        if path.is_dir():
+            raise ParcelCropError("output_is_folder", path=path, flag=option.flag)
+        raise ParcelCropError("output_is_file", path=path, flag=option.flag)
     suffixes = {
         Kind.LAYER_OUTPUT: list(DRIVERS),
         Kind.TABLE_OUTPUT: [suffix for suffix in DRIVERS if suffix not in GEOMETRY_ONLY],

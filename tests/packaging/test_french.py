@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import string
 from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,6 +13,8 @@ import pytest
 from parcelcrop import i18n
 from parcelcrop.core import jobs
 from parcelcrop.core.crops import mapstyle
+from parcelcrop.core.errors import templates
+from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
 from parcelcrop.core.terms.reasons import REASONS
 from parcelcrop.core.terms.statuses import STATUSES, VERDICTS
@@ -72,6 +75,7 @@ def in_styles():
 def shown():
     """In the order of the catalogue."""
     texts = [*in_declarations(), *in_examples(), *in_styles(), *REASONS.values(), *in_code()]
+    texts += [access.remedy for access in (Access, S3Keys, Token)]
     return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
 
 
@@ -79,8 +83,32 @@ def test_every_text_is_translated():
     assert [text for text in shown() if not FRENCH.get(text)] == []
 
 
+def test_every_error_is_translated():
+    lines = [
+        f' {json.dumps(english, ensure_ascii=False)}: "",'
+        for english in templates().values()
+        if not FRENCH.get(english)
+    ]
+    if lines:
+        pytest.fail("\n".join(["Add these lines to i18n/fr.json, with their French:", *lines]))
+
+
+def placeholders(text):
+    return {(name, spec) for _, name, spec, _ in string.Formatter().parse(text) if name}
+
+
+def test_an_errors_translation_has_its_placeholders_and_flags():
+    """A comma is the decimal mark in French, so {count:,} must become {count}."""
+    for code, english in templates().items():
+        if french := FRENCH.get(english):
+            wanted = {(name, spec.replace(",", "")) for name, spec in placeholders(english)}
+            assert placeholders(french) == wanted, f"{code}: in French, write {{n:,}} as {{n}}"
+            flags = [set(re.findall(r"--[a-z][a-z\d-]+", text)) for text in (english, french)]
+            assert flags[0] == flags[1], code
+
+
 def test_no_translation_is_left_over():
-    assert FRENCH.keys() - shown() == set()
+    assert FRENCH.keys() - shown() - set(templates().values()) == set()
 
 
 def test_no_sentence_reaches_a_widget_untranslated():
@@ -99,6 +127,7 @@ def test_no_sentence_reaches_a_widget_untranslated():
 @pytest.mark.parametrize("kept", [r"\{\w*\}", r"\b[a-z]+_[a-z]+\b", r"\bB\d[\dA]\b"])
 def test_translations_keep_placeholders_fields_and_bands(kept):
     for english, french in FRENCH.items():
+        english = english.replace(":,}", "}")
         assert set(re.findall(kept, french)) == set(re.findall(kept, english)), english
 
 

@@ -5,7 +5,8 @@ import shutil
 import pytest
 from parcelcrop.core.terms.reasons import REASONS
 from parcelcrop.i18n import set_language, tr
-from qgis.core import QgsApplication, QgsFeature, QgsVectorLayer
+from qgis import processing
+from qgis.core import QgsApplication, QgsFeature, QgsProcessingException, QgsVectorLayer
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +25,14 @@ def test_dialogs_are_french_and_their_names_stay():
     assert example.id() == "parcelcrop_examples:xgboost_map"
     assert example.displayName() == "Des scènes à une carte XGBoost évaluée"
     assert example.parameterDefinition("crop_map").description() == "Carte des cultures"
+
+
+def test_an_error_of_the_engine_is_french_and_names_the_dialogs_labels(crop_map):
+    values = {"SERIES": str(crop_map), "STEPS_ONLY": True, "OUTPUT": "TEMPORARY_OUTPUT"}
+    with pytest.raises(QgsProcessingException, match="exige un pas régulier") as raised:
+        processing.run("parcelcrop:impute", values)
+    assert tr("Regular step (days)") in str(raised.value)
+    assert "--" not in str(raised.value)
 
 
 def test_a_map_opens_with_a_french_legend(crop_map, project, tmp_path):
