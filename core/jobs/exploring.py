@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import ParcelCropError
 from .options import Kind, option
+from .records import as_series
 from .shared import OptionalParcelOptions, SeriesOptions, SurveyOptions
 
 
@@ -33,5 +34,6 @@ class ExploringOptions(SeriesOptions, OptionalParcelOptions, SurveyOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.label_field and not self.parcels:
+        # A crop map that is given as the series also stands for the parcels.
+        if self.label_field and not self.parcels and as_series(self.series) == self.series:
             raise ParcelCropError("field_needs_parcels", field=self.label_field)

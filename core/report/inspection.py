@@ -154,7 +154,7 @@ def _add_curves(page: Page, found: Inspection, crops: Crops) -> None:
     page.section("Parcels by crop", f"{unlabelled:,} parcels have no crop." if unlabelled else "")
     if rare := sum(count < MIN_PEERS for count in counts):
         page.warning(
-            f"Crops with under {MIN_PEERS} parcels: {rare:,}. That is few to train a model on."
+            f"{rare:,} of the crops have under {MIN_PEERS} parcels. A model needs more examples."
         )
     shown = slice(_MAX_BARS)
     bars: Trace = {"type": "bar", "orientation": "h", "y": crops.names[shown], "x": counts[shown]}

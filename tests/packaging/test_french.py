@@ -102,7 +102,8 @@ def test_an_errors_translation_has_its_placeholders_and_flags():
     for code, english in templates().items():
         if french := FRENCH.get(english):
             wanted = {(name, spec.replace(",", "")) for name, spec in placeholders(english)}
-            assert placeholders(french) == wanted, f"{code}: in French, write {{n:,}} as {{n}}"
+            hint = f"The French of {code} needs the same placeholders, with {{n}} for {{n:,}}."
+            assert placeholders(french) == wanted, hint
             flags = [set(re.findall(r"--[a-z][a-z\d-]+", text)) for text in (english, french)]
             assert flags[0] == flags[1], code
 

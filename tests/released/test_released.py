@@ -136,3 +136,8 @@ def test_the_commands_of_the_manual_run(tmp_path, monkeypatch):
         words = shlex.split(command)
         assert cli.main(words) == 0, command
         assert (tmp_path / words[words.index("--output") + 1]).exists(), command
+
+
+def test_a_map_stands_for_its_series_and_its_labelled_parcels(released):
+    options = {"label_field": "declared", "output": released / "clusters.gpkg"}
+    assert parcelcrop.cluster(series=released / "crops.gpkg", **options)["PURITY"] > 0.5
