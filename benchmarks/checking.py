@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from measure import ROOT, print_table
-from parcelcrop.core.check import checking, crossfit, undeclared, verdicts
+from parcelcrop.core.check import checking, undeclared, verdicts
 from parcelcrop.core.crops.labels import Labels
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.options import Layer
@@ -25,8 +25,8 @@ from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
 from parcelcrop.core.series.table import Series
 from parcelcrop.core.terms.season import Season
-from parcelcrop.core.train.transfer import fit_softmax
-from scipy.special import softmax
+from parcelcrop.core.train import crossfit, space
+from parcelcrop.core.train.softmax import fit_softmax
 from sklearn.linear_model import LogisticRegression
 
 SERIES = Path(os.environ.get("PARCELCROP_DATA", ""), "series")
@@ -112,7 +112,7 @@ def cases(region: str, seed: int = 0) -> Iterator[tuple[str, Case]]:
         yield "A crop never declared", case(first(200, truth != name) | hidden, hidden)
 
 
-def single_fit(features: np.ndarray, allowed: np.ndarray, offset: np.ndarray) -> tuple:
+def single_fit(features: np.ndarray, allowed: np.ndarray, offset: np.ndarray, *_: object) -> tuple:
     return fit_softmax(features, allowed, penalty=3, offset=offset, noise=0.5)
 
 
@@ -120,8 +120,9 @@ def single_fit(features: np.ndarray, allowed: np.ndarray, offset: np.ndarray) ->
 PARTS: dict[str, tuple[AbstractContextManager, str]] = {
     "nothing": (nullcontext(), ""),
     "the second fit": (patch.object(crossfit, "fit_with_noisy_labels", single_fit), "20% wrong"),
-    "calibration": (patch.object(checking, "calibrate", lambda x, _: softmax(x, 1)), "20% wrong"),
-    "whitening": (patch.object(crossfit, "_WHITENING", 0), "Maize under two names"),
+    "calibration": (patch.object(crossfit, "calibration", lambda *_: 1.0), "20% wrong"),
+    "whitening": (patch.object(space, "_WHITENING", 0), "Maize under two names"),
+    "smoothing": (patch.object(space, "_SMOOTHING", 0), "80 parcels"),
     "undeclared crops": (
         patch.object(checking, "with_undeclared_crops", lambda given, *_: given),
         "One crop declared",

@@ -25,7 +25,7 @@ from parcelcrop.core.series.season import in_season
 from parcelcrop.core.terms.season import Season
 from parcelcrop.core.train.features import Features, local_inputs
 from parcelcrop.core.train.fitting import auto_priors, fit_methods
-from parcelcrop.core.train.methods import METHODS, Lesson
+from parcelcrop.core.train.methods import METHODS, TrainingSet
 from parcelcrop.core.train.validation import assign_folds
 from sklearn.ensemble import RandomForestClassifier
 
@@ -46,12 +46,14 @@ class Region:
     rows: np.ndarray
     labels: Labels
 
-    def lesson(self, taught: np.ndarray, unlabelled: bool = True) -> tuple[Lesson, np.ndarray]:
+    def training(
+        self, taught: np.ndarray, unlabelled: bool = True
+    ) -> tuple[TrainingSet, np.ndarray]:
         """With the other parcels as unlabelled ones, which are also those tested."""
         rest = np.setdiff1d(np.arange(len(self.rows)), taught)
         others = self.rows[rest[:4000] if unlabelled else rest[:0]]
         curves = self.features.curves
-        return Lesson(self.rows[taught], self.labels.number[taught], curves, others), rest
+        return TrainingSet(self.rows[taught], self.labels.number[taught], curves, others), rest
 
     def draw(self, each: int, seed: int) -> np.ndarray:
         """That many parcels of each crop, but no more than three quarters of it."""
@@ -76,12 +78,12 @@ def region(name: str, features: Features | None = None) -> Region:
 def few_labels(place: Region) -> list[object]:
     errors, tested = np.zeros(3, int), 0
     for seed in range(DRAWS):
-        lesson, rest = place.lesson(taught := place.draw(5, seed))
-        alone = place.lesson(taught, unlabelled=False)[0]
-        forest = RandomForestClassifier(300, random_state=seed).fit(lesson.grid, lesson.labels)
-        answers = [forest.predict(place.rows[rest, : lesson.curves])]
+        training, rest = place.training(taught := place.draw(5, seed))
+        alone = place.training(taught, unlabelled=False)[0]
+        forest = RandomForestClassifier(300, random_state=seed).fit(training.grid, training.labels)
+        answers = [forest.predict(place.rows[rest, : training.curves])]
         answers += [
-            METHODS["transfer"](x).logits(place.rows[rest]).argmax(1) for x in (lesson, alone)
+            METHODS["transfer"](x).logits(place.rows[rest]).argmax(1) for x in (training, alone)
         ]
         errors += (answers != place.labels.number[rest]).sum(axis=1)
         tested += len(rest)
@@ -90,16 +92,17 @@ def few_labels(place: Region) -> list[object]:
 
 
 def auto_against_the_best(place: Region, each: int) -> list[object]:
-    lesson, rest = place.lesson(place.draw(each, 0))
+    training, rest = place.training(place.draw(each, 0))
     truth, rows = place.labels.number[rest], place.rows[rest]
     singles = {
-        name: (fit(lesson).logits(rows).argmax(1) == truth).mean() for name, fit in METHODS.items()
+        name: (fit(training).logits(rows).argmax(1) == truth).mean()
+        for name, fit in METHODS.items()
     }
-    folds = assign_folds(lesson.labels, np.full((len(lesson.labels), 2), np.nan), 5, 0)[0]
-    labels = Labels(place.labels.values, lesson.labels)
+    folds = assign_folds(training.labels, np.full((len(training.labels), 2), np.nan), 5, 0)[0]
+    labels = Labels(place.labels.values, training.labels)
     priors = auto_priors(labels, place.features)
-    model = fit_methods(priors, place.features, lesson, labels, folds, Feedback()).model
-    grid = np.ascontiguousarray(rows[:, None, : lesson.curves])
+    model = fit_methods(priors, place.features, training, labels, folds, Feedback()).model
+    grid = np.ascontiguousarray(rows[:, None, : training.curves])
     auto = (model.run(grid)["probabilities"].argmax(1) == truth).mean()
     best = max(singles, key=lambda name: singles[name])
     return [
@@ -110,30 +113,6 @@ def auto_against_the_best(place: Region, each: int) -> list[object]:
         f"{singles[best]:.3f}",
         best,
     ]
-
-
-def untaught(place: Region) -> list[object]:
-    """Each crop in turn is kept from a `transfer` model that has 50 parcels of the others."""
-    series = SERIES / place.name / "series.parquet"
-    drawn, shares = place.parcels.iloc[place.draw(50, 0)], []
-    for crop in place.labels.values:
-        taught = drawn.query("crop != @crop")
-        taught.to_parquet(WORK / "taught.parquet")
-        model = parcelcrop.train(
-            series=series,
-            parcels=WORK / "taught.parquet",
-            label_field="crop",
-            method="transfer",
-            model=place.encoder,
-            output=WORK / "model.onnx",
-        )["OUTPUT"]
-        found = parcelcrop.predict(series=series, model=model, output=WORK / "map.parquet")
-        status = pd.read_parquet(found["OUTPUT"]).set_index("parcel_id")["status"]
-        rest = place.parcels.drop(taught.index)
-        ok = status[rest["parcel_id"]].to_numpy() == "ok"
-        left_out = rest["crop"].to_numpy() == crop
-        shares.append((ok[left_out].mean(), ok[~left_out].mean()))
-    return [place.name, len(shares), *np.mean(shares, axis=0), max(shares)[0]]
 
 
 def sizes(tarn: Region) -> Iterator[tuple[Region, int]]:
@@ -169,9 +148,4 @@ if __name__ == "__main__":
     print_table(
         ["Region", "Labelled", "Tested", "auto", "Best", "Which"],
         (auto_against_the_best(*case) for case in sizes(places[1])),
-    )
-    print("\nShare `ok`, as a mean over the crops that are left out in turn:")
-    print_table(
-        ["Region", "Crops", "Of the crop left out", "Of the others", "Of the worst crop left out"],
-        map(untaught, (*places, region("dk-2017-l1c"))),
     )

@@ -13,6 +13,7 @@ from .feedback import Event, Feedback
 from .jobs.options import Job, MapParcels, Result
 from .jobs.paths import check_paths
 from .jobs.records import as_series, with_name
+from .jobs.refine import Refine
 from .jobs.shared import OptionalParcelOptions, SeriesOptions
 from .jobs.signatures import docstring, signature
 
@@ -53,7 +54,14 @@ def run(
 
 def _resolve_crop_map(job: Job) -> Job:
     """A crop map that is given as the series stands for its series, and for its parcels too."""
-    if not isinstance(job, SeriesOptions) or (series := as_series(job.series)) == job.series:
+    if isinstance(job, Refine) and job.parcels and as_series(job.parcels) != job.parcels:
+        parcels = MapParcels(**vars(with_name(job.parcels)))
+        job = dataclasses.replace(job, series=job.series or job.parcels, parcels=parcels)
+    if not isinstance(job, SeriesOptions):
+        return job
+    if job.series is None:
+        raise ParcelCropError("no_series_to_refine")
+    if (series := as_series(job.series)) == job.series:
         return job
     inputs: dict[str, Any] = {"series": series}
     if isinstance(job, OptionalParcelOptions) and job.parcels is None:

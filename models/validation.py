@@ -13,7 +13,8 @@ import pandas as pd
 
 from ..core.feedback import Feedback
 from ..core.learn.model import Model, load_model
-from ..core.learn.predict import assess, score
+from ..core.learn.predict import score
+from ..core.learn.statuses import assess
 from ..core.terms.crops import CLASSES, GROUP_OF
 from .baselines import baseline_crops, local_crops
 from .sources import AMERICAN, CUTS, EUROPEAN, FOLDS, Source, members, read_source, views

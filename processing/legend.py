@@ -1,9 +1,18 @@
 """Translates and updates the legends of ParcelCrop's layers in a project."""
 
-from qgis.core import QgsMapLayer, QgsRuleBasedRenderer, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsDefaultValue,
+    QgsFillSymbol,
+    QgsMapLayer,
+    QgsRuleBasedRenderer,
+    QgsVectorLayer,
+)
 
-from ..core.terms.expressions import ROOT_KEY, RULE_PREFIX
-from ..core.terms.statuses import UNCERTAIN
+from ..core.terms.crops import CROPS, Label, crop_name
+from ..core.terms.expressions import CORRECTED, FINAL_CROP_VALUE, ROOT_KEY, RULE_PREFIX, shown_as
+from ..core.terms.fields import FINAL_CROP
+from ..core.terms.statuses import BY_GROUP, INCOMPLETE, UNCERTAIN
 from ..i18n import tr
 
 
@@ -12,9 +21,7 @@ def translate_style(layer: QgsMapLayer) -> None:
     if (root := _parcelcrop_rules(layer)) is None:
         return
     for rule in root.descendants():
-        crop = rule.label().removesuffix(UNCERTAIN)
-        pattern = "{crop}" if crop == rule.label() else tr("{crop} (uncertain)")
-        rule.setLabel(pattern.format(crop=tr(crop)))
+        rule.setLabel(_translated_label(rule.label()))
     for index, field in enumerate(layer.fields()):
         if tr(field.alias()) != field.alias():
             layer.setFieldAlias(index, tr(field.alias()))
@@ -39,6 +46,38 @@ def update_legend(layer: QgsVectorLayer) -> None:
             added.setRuleKey(RULE_PREFIX + added.ruleKey())
             shown.insertChild(min(position, len(shown.children())), added)
     layer.setRenderer(layer.renderer().clone())  # This redraws the Layers panel.
+    if (index := layer.fields().lookupField(FINAL_CROP)) >= 0:
+        layer.setDefaultValueDefinition(index, QgsDefaultValue(FINAL_CROP_VALUE, True))
+
+
+def add_to_legend(layer: QgsVectorLayer, crop: Label) -> None:
+    """Give a crop that the user has just set its entry, unless the legend has one."""
+    if (root := _parcelcrop_rules(layer)) is None:
+        return
+    filters = [rule.filterExpression() for rule in root.children()]
+    if shown_as(crop) in filters or CORRECTED not in filters:
+        return
+    term = CROPS.get(str(crop))
+    colour = (
+        term.colour if term else QgsApplication.colorSchemeRegistry().fetchRandomStyleColor().name()
+    )
+    symbol = QgsFillSymbol.createSimple({"color": colour, "outline_color": "#4d4d4d"})
+    rule = QgsRuleBasedRenderer.Rule(symbol, 0, 0, shown_as(crop), tr(crop_name(crop)))
+    rule.setRuleKey(RULE_PREFIX + rule.ruleKey())
+    root.insertChild(filters.index(CORRECTED), rule)
+    layer.setRenderer(layer.renderer().clone())
+
+
+def _translated_label(label: str) -> str:
+    if label.startswith(INCOMPLETE):
+        return tr(INCOMPLETE) + label.removeprefix(INCOMPLETE)
+    for suffix, pattern in (
+        (UNCERTAIN, tr("{crop} (uncertain)")),
+        (BY_GROUP, tr("{crop} (group)")),
+    ):
+        if label.endswith(suffix):
+            return pattern.format(crop=tr(label.removesuffix(suffix)))
+    return tr(label)
 
 
 def _parcelcrop_rules(layer: QgsMapLayer) -> "QgsRuleBasedRenderer.Rule | None":

@@ -8,7 +8,7 @@ the pretrained model gives it another crop. A logistic regression combines these
 import numpy as np
 from scipy.special import expit, logit
 
-from .declarations import MIN_LOCAL_PARCELS, Declarations
+from ..train.classes import MIN_LOCAL_PARCELS, Classes
 
 #: The log-odds of an undeclared crop: the intercept, and a weight for each column of `signs`.
 #: `python benchmarks/checking.py coefficients` fits them, on Denmark and Brabant.
@@ -23,12 +23,12 @@ def with_undeclared_crops(
     features: np.ndarray,
     allowed: np.ndarray,
     folds: np.ndarray,
-    declared: Declarations,
+    declared: Classes,
 ) -> np.ndarray:
     """Move each parcel's chance of an undeclared crop to the classes that `prior` favours.
 
     `prior` has the pretrained log-probabilities. Where they favour no undeclared crop, that chance
-    goes to no class, so a row may add up to less than 1. `allowed` is as in `cross_fit`.
+    goes to no class, so a row may add up to less than 1. `allowed` is as in `fit_softmax`.
     """
     if not declared.is_local.any():
         return probabilities
@@ -45,7 +45,7 @@ def signs(
     features: np.ndarray,
     allowed: np.ndarray,
     folds: np.ndarray,
-    declared: Declarations,
+    declared: Classes,
 ) -> np.ndarray:
     """float[parcels, 2]: the outlier score for the nearest declared crop, and a log-odds.
 

@@ -12,11 +12,11 @@ import pandas as pd
 from ..crops.labels import TRAINING_PIXELS, Labels
 from ..crops.mapstyle import class_names
 from ..learn.model import Model
-from ..terms.crops import Label
+from ..terms.crops import NOT_FARMLAND, Label
 from ..terms.reasons import REASONS
 from ..terms.season import Season
 from ..terms.statuses import VERDICTS
-from .declarations import Declarations
+from ..train.classes import Classes
 
 #: The pretrained model may contradict these crops without local examples. See its model card.
 WELL_KNOWN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
@@ -28,6 +28,8 @@ SAFETY_FACTOR = 2.0
 #: A parcel seen in the last period of ten days of one of these months has reached this day.
 _MAY, _JUNE, _JULY = map(Season.day, ("24 May", "23 June", "23 July"))
 _SOWN_IN_SPRING = ("spring_crop", "summer_crop")
+_SOWN = (*_SOWN_IN_SPRING, "winter_cereal", "winter_oilseed")
+_MIN_CROP_ON_FALLOW = 0.9  # the probability of the sown crops together
 _MAX_DAYS_BEHIND = 60  # A parcel's images may end this long before those of the median parcel.
 _MIN_SUSPECT_PARCELS = 5
 
@@ -57,7 +59,7 @@ class Verdicts:
 
 def decide(
     labels: Labels,
-    declared: Declarations,
+    declared: Classes,
     probabilities: np.ndarray,
     facts: pd.DataFrame,
     false_alarms: float,
@@ -65,8 +67,8 @@ def decide(
     """Give verdicts, expecting at most the share `false_alarms` of correct declarations to be red.
 
     `probabilities` is float[parcels, classes]. What a row lacks of 1 is the chance of a crop that
-    has no class. `facts` has the columns of `evidence`, `narrow`, and `unfamiliar` for the parcels
-    on which the pretrained model cannot be trusted.
+    has no class. `facts` has the columns of `evidence`, `narrow`, `unfamiliar` for the parcels on
+    which the pretrained model cannot be trusted, and `not_farmland` for those that may be woods.
     """
     kind = labels.spread(declared.kinds, "not_declared")
     allowed = declared.allowed_by_parcel(labels)
@@ -105,7 +107,9 @@ def decide(
     # The first condition that holds gives a parcel its reason.
     no_match = probabilities.sum(axis=1) < 0.5
     suspect = _suspect_labels(labels, best, checked, checked & (support < 0.1))
+    is_crop = ~allowed[:, np.array(declared.classes, str) == NOT_FARMLAND].any(axis=1)
     conditions = {
+        "not_farmland": facts["not_farmland"].to_numpy() & is_crop,
         "group_match": (support >= 0.5) & (kind == "group"),
         "match": support >= 0.5,
         "no_match": no_match,
@@ -120,13 +124,23 @@ def decide(
         [kind, status.to_numpy(str), *conditions],
         "other_crop",
     )
-    red = codes == "other_crop"
+    # Fallow has no look of its own, but it does not look like a crop that was sown.
+    sown = np.isin(declared.groups, _SOWN)
+    cropped = (kind == "fallow") & (status == "ok").to_numpy() & sown[best]
+    cropped &= probabilities[:, sown].sum(axis=1) >= _MIN_CROP_ON_FALLOW
+    cropped &= ~(obstacles["few_examples"][rows, best] | (last < _JULY).to_numpy())
+    cropped &= ~(obstacles["few_pixels"] | obstacles["narrow"])[:, 0]
+    codes = np.where(cropped, "crop_on_fallow", codes)
+    checked = checked | cropped
+    support = np.where(cropped, 1 - probabilities[:, sown].sum(axis=1), support)
+    red, green = (
+        np.isin(codes, ["other_crop", "crop_on_fallow"]),
+        np.isin(codes, ["match", "group_match"]),
+    )
     fields = pd.DataFrame(
         {
             "declared": labels.renamed(declared.names).column(),
-            "verdict": np.select(
-                [~checked, red, support >= 0.5], ["none", "red", "green"], "yellow"
-            ),
+            "verdict": np.select([~checked, red, green], ["none", "red", "green"], "yellow"),
             "doubt": np.where(checked, (1 - support.astype(float)).clip(0, 1).round(6), np.nan),
             "reason": _sentences(codes, labels, best, declared),
             "reason_code": codes,
@@ -164,7 +178,7 @@ def _similar_crops(probabilities: np.ndarray) -> np.ndarray:
     return np.asarray(confused | np.eye(len(confused), dtype=bool))
 
 
-def _days_needed(declared: Declarations) -> np.ndarray:
+def _days_needed(declared: Classes) -> np.ndarray:
     """int[classes, classes]: the day of season from which two crops can be told apart."""
     groups = np.array(declared.groups, str)
     late = np.isin(groups, _SOWN_IN_SPRING)
@@ -191,7 +205,7 @@ def _threshold(
 
 
 def _sentences(
-    codes: np.ndarray, labels: Labels, best: np.ndarray, declared: Declarations
+    codes: np.ndarray, labels: Labels, best: np.ndarray, declared: Classes
 ) -> np.ndarray:
     """Each parcel's reason in English. Each distinct sentence is formatted only once."""
     names = class_names(list(dict.fromkeys([*declared.classes, *declared.names])))

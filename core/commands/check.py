@@ -3,7 +3,6 @@
 from ..check.checking import check_declarations
 from ..crops.cropmap import crop_map, deliver_map
 from ..crops.labels import read_reference
-from ..crops.mapstyle import verdict_style
 from ..feedback import Feedback
 from ..jobs.check import Check
 from ..jobs.options import Result
@@ -28,9 +27,7 @@ def run(job: Check, feedback: Feedback) -> Result:
         screen_clouds=job.screen_clouds,
         feedback=feedback.part(0.1, 0.85),
     )
-    layer = crop_map(
-        series, parcels, verdicts.fields, verdicts.classes, verdict_style(), verdicts.ok_threshold
-    )
+    layer = crop_map(series, parcels, verdicts.fields, verdicts.classes, verdicts.ok_threshold)
     result: Result = {"OUTPUT": deliver_map(layer, job.output, series, job.series, feedback)[0]}
     if report := job.report or (job.output and default_path(job.output.path, "check")):
         write_checks(verdicts, parcels, job.false_alarms / 100, report)

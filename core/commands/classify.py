@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..crops.labels import read_reference
 from ..feedback import Feedback
 from ..files.outputs import series_place, write_table
 from ..files.parcels import read_parcels
@@ -10,17 +11,21 @@ from ..imagery.catalog import find_scenes
 from ..jobs.classify import Classify
 from ..jobs.extract import ExtractionSettings
 from ..jobs.options import Result
-from ..learn.mapping import extraction_for
+from ..learn.mapping import map_crops
+from ..learn.measuring import extraction_for
 from ..learn.model import load_model
 from ..series.extraction import extracted
 from ..series.season import check_season, in_season
-from ._inputs import season_of
-from .predict import make_map
+from ._inputs import season_of, with_any_labels
+from .predict import deliver
 
 
 def run(job: Classify, feedback: Feedback) -> Result:
     model = load_model(job.model)
     parcels = read_parcels(job.parcels, job.id_field)
+    parcels, field = with_any_labels(job, parcels, feedback)
+    if field:
+        read_reference(parcels, field)
     scenes = find_scenes(job.imagery, feedback.part(0, 0.05))
     season = season_of(job, feedback, model.inputs.season_start)
     # What would stop the run at its end stops it here, before the long part.
@@ -34,6 +39,18 @@ def run(job: Classify, feedback: Feedback) -> Result:
     with extracted(scenes, parcels, settings, feedback.part(0.05, 0.8)) as result:
         series = in_season(result.series(), season, feedback)
     address = write_table(series.batches(), job.series) if job.series else str(stored)
-    return make_map(series, parcels, model, job, job.series, feedback.part(0.8, 1)) | {
-        "SERIES": address
-    }
+    if field:
+        from ..train.refined_map import refine_map
+
+        layer = refine_map(
+            series,
+            parcels,
+            field,
+            model=model if job.model else None,
+            legend=job.legend,
+            screen_clouds=job.screen_clouds,
+            feedback=feedback.part(0.8, 0.95),
+        ).layer
+    else:
+        layer = map_crops(series, parcels, model, feedback.part(0.8, 0.95), job.screen_clouds)
+    return deliver(layer, series, job, job.series, feedback) | {"SERIES": address}

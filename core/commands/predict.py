@@ -1,39 +1,39 @@
 """`predict`: a series table to a crop map."""
 
-from ..crops.cropmap import deliver_map
+from pathlib import Path
+
+from ..crops.cropmap import CropMap, deliver_map
 from ..crops.totals import log_totals, totals
 from ..feedback import Feedback
-from ..files.parcels import Parcels
-from ..jobs.options import Layer, Result
+from ..jobs.options import Frame, Layer, Result
 from ..jobs.predict import MapOptions, Predict
 from ..learn.mapping import map_crops
-from ..learn.model import Model, load_model
+from ..learn.model import load_model
 from ..series.table import Series
+from ..terms.fields import INCOMPLETE_KEY, LEGEND_KEY, MODEL_KEY
 from ._inputs import read_with_parcels
 
 
 def run(job: Predict, feedback: Feedback) -> Result:
     model = load_model(job.model)
     series, parcels = read_with_parcels(job, feedback, model.inputs.season_start)
-    return make_map(series, parcels, model, job, job.series, feedback.part(0.2, 1))
+    layer = map_crops(series, parcels, model, feedback.part(0.2, 0.7), job.screen_clouds)
+    return deliver(layer, series, job, job.series, feedback)
 
 
-def make_map(
-    series: Series,
-    parcels: Parcels,
-    model: Model,
-    job: MapOptions,
-    series_at: Layer | None,
-    feedback: Feedback,
+def deliver(
+    layer: CropMap, series: Series, job: MapOptions, series_at: Layer | None, feedback: Feedback
 ) -> Result:
     """Deliver the crop map, and its report if the job asks for one."""
-    layer = map_crops(series, parcels, model, feedback.part(0, 0.6), job.screen_clouds)
-    output, table = deliver_map(layer, job.output, series, series_at, feedback)
-    summary = totals(table, parcels.hectares)
+    files = {MODEL_KEY: Layer(job.model)} if isinstance(job.model, Path) else {}
+    if (legend := getattr(job, "legend", None)) and not isinstance(legend, Frame):
+        files[LEGEND_KEY] = legend
+    output, table = deliver_map(layer, job.output, series, series_at, feedback, files)
+    summary = totals(table, layer.parcels.hectares)
     log_totals(summary, feedback)
     if not job.report:
         return {"OUTPUT": output}
     from ..report.areas import write_areas
 
-    write_areas(summary, job.report)
+    write_areas(summary, job.report, layer.metadata.get(INCOMPLETE_KEY))
     return {"OUTPUT": output, "REPORT": str(job.report)}

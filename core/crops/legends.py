@@ -28,6 +28,7 @@ class Meaning(NamedTuple):
     name: str | None = None
     name_fr: str | None = None
     varied: bool = False
+    fallow: bool = False
 
 
 def spelling(label: object) -> str:
@@ -53,6 +54,21 @@ def meanings(labels: Sequence[object], legend: Layer | None = None) -> list[Mean
     return [own.get(text) or alike.get(_loose(text)) or known.get(_loose(text)) for text in texts]
 
 
+def is_finer_name(label: str, meaning: Meaning) -> bool:
+    """Whether a label says more than its meaning does, as triticale and lucerne do.
+
+    That is any crop of which only the group is known, and an everyday name of part of a class.
+    """
+    term, text = CROPS.get(meaning.crop or meaning.group or ""), _loose(label)
+    if not term or not meaning.name or meaning.name == term.english:
+        return False
+    if not meaning.crop:
+        return True
+    is_everyday = text.isalpha() or meaning.name_fr  # A register's own names are long lists.
+    names = {_loose(name) for name in (meaning.name, meaning.name_fr) if name}
+    return bool(is_everyday) and text in names and not text.startswith(meaning.crop)
+
+
 def _loose(text: str) -> str:
     """Without letter case, accents or the leading zeros that a spreadsheet drops."""
     letters = unicodedata.normalize("NFKD", plain(text).replace("’", "'"))
@@ -62,16 +78,17 @@ def _loose(text: str) -> str:
 @cache
 def _built_in() -> tuple[dict[str, Meaning], dict[str, Meaning]]:
     """The RPG codes, and every other spelling that is known."""
+
+    def meaning_of(row: dict[str, str], name: str) -> Meaning:
+        varied = {"varied": bool(row["varied"]), "fallow": row["varied"] == "fallow"}
+        return Meaning(row["crop"], row["group"], name, row.get("name_fr"), **varied)
+
     codes, names = {}, {}
     for row in read_table(Layer(FOLDER / "rpg.csv")).to_pylist():
-        meaning = Meaning(
-            row["crop"], row["group"], row["name"], row["name_fr"], bool(row["varied"])
-        )
-        codes[_loose(row["code"])] = meaning
+        codes[_loose(row["code"])] = meaning = meaning_of(row, row["name"])
         names[_loose(row["name"])] = names[_loose(row["name_fr"])] = meaning
     for row in read_table(Layer(FOLDER / "hcat.csv")).to_pylist():
-        name = row["name"].replace("_", " ").capitalize()
-        meaning = Meaning(row["crop"], row["group"], name, None, bool(row["varied"]))
+        meaning = meaning_of(row, row["name"].replace("_", " ").capitalize())
         names[row["code"]] = names[row["name"]] = meaning
     for key, term in CROPS.items():
         meaning = _resolved(key, None)._replace(name=term.english, name_fr=term.french)

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ..files.styles import Rule, hex_colour, qml
 from ..terms.crops import CROPS, Label, crop_name
-from ..terms.expressions import literal
-from ..terms.statuses import STATUSES, UNCERTAIN, UNSEEN, VERDICTS
+from ..terms.expressions import CORRECTED, FINAL_CROP_VALUE, literal, shown_as
+from ..terms.fields import CORRECTION, FINAL_CROP
+from ..terms.statuses import BY_GROUP, INCOMPLETE, STATUSES, UNCERTAIN, UNSEEN, VERDICTS
 from .legends import meanings
 
 ALIASES = {
@@ -19,7 +20,11 @@ ALIASES = {
     "crop_2": "Second choice",
     "conf_2": "Confidence of second choice",
     "crop_group": "Predicted group",
+    "group_conf": "Confidence of group",
+    "group_ok": "Group is reliable",
     "status": "Status",
+    "review": "Order of review",
+    "crop_final": "Final crop",
     "n_obs": "Observations",
     "pixels": "Pixels",
     "trained": "Used for training",
@@ -37,7 +42,7 @@ ALIASES = {
     "area_ha": "Hectares",
     "repaired": "Outline repaired",
 }
-_CORRECTED = """coalesce(trim("crop_user"), '') <> ''"""
+_COMPUTED = {FINAL_CROP: FINAL_CROP_VALUE}
 _BY_HAND = ("#0033cc", 0.7)  # outline and its width
 _GOLDEN = 0.381966  # of the colour wheel, which keeps any number of hues apart
 _SHADES = (0, -0.3, 0.35, -0.55)
@@ -71,44 +76,57 @@ def class_names(classes: Sequence[Label]) -> dict[Label, str]:
     return names
 
 
-def crop_style(classes: Sequence[Label], fields: pd.DataFrame) -> str:
-    """QML in which only `ok` and corrected parcels have their crop's full colour.
+def crop_style(classes: Sequence[Label], fields: pd.DataFrame, ends: str | None = None) -> str:
+    """QML in which only what can be relied on has a solid colour: a crop, or else its group.
 
-    The legend lists the crops and the statuses that the `fields` of the map hold.
+    The legend lists what the `fields` of the map hold. `ends` is the last date of a season that is
+    incomplete.
     """
-    colour, name = colours(classes), class_names(classes)
+    status, by_group = fields["status"], fields["group_ok"] & (fields["status"] == "uncertain")
+    corrections = fields[CORRECTION].dropna().unique().tolist() if CORRECTION in fields else []
+    crops = list(dict.fromkeys([*classes, *(crop for crop in corrections if str(crop).strip())]))
+    groups = sorted(fields["crop_group"][by_group].unique().tolist(), key=str)
+    colour = colours(crops + [group for group in groups if group not in crops])
+    name = class_names(list(colour))
 
     def having(status: str) -> str:
-        return f""""status" = '{status}' AND NOT ({_CORRECTED})"""
+        return f""""status" = '{status}' AND NOT ({CORRECTED})"""
 
-    def crops(status: str) -> dict[Label, str]:
-        """The filter of each crop that some parcel has with this status."""
-        held = set(fields["crop"][fields["status"] == status].unique())
-        return {
-            label: f""""crop" = {literal(label)} AND {having(status)}"""
-            for label in classes
-            if label in held
-        }
-
-    rules = [Rule(name[label], test, colour[label]) for label, test in crops("ok").items()]
+    reliable = {*fields["crop"][status == "ok"].unique(), *corrections}
+    doubtful = set(fields["crop"][(status == "uncertain") & ~by_group].unique())
+    rules = [Rule(name[crop], shown_as(crop), colour[crop]) for crop in crops if crop in reliable]
     rules += [
-        Rule(name[label] + UNCERTAIN, test, _shade(colour[label], 0.65), hatch="#6b6b6b")
-        for label, test in crops("uncertain").items()
+        Rule(
+            name[group] + BY_GROUP,
+            f""""crop_group" = {literal(group)} AND "group_ok" AND {having("uncertain")}""",
+            colour[group],
+        )
+        for group in groups
     ]
-    held = set(fields["status"].unique())
+    rules += [
+        Rule(
+            name[crop] + UNCERTAIN,
+            f""""crop" = {literal(crop)} AND NOT "group_ok" AND {having("uncertain")}""",
+            _shade(colour[crop], 0.65),
+            hatch="#6b6b6b",
+        )
+        for crop in crops
+        if crop in doubtful
+    ]
+    held = set(status.unique())
     if "unfamiliar" in held:
         unfamiliar = STATUSES["unfamiliar"].english
         rules.append(Rule(unfamiliar, having("unfamiliar"), "#5f5f5f", hatch="#ffffff"))
     rules += [
-        Rule(STATUSES[status].english, having(status), STATUSES[status].colour, "#8c8c8c")
-        for status in UNSEEN
-        if status in held
+        Rule(STATUSES[each].english, having(each), STATUSES[each].colour, "#8c8c8c")
+        for each in UNSEEN
+        if each in held
     ]
-    cases = (f"""WHEN "crop_user" = {literal(label)} THEN '{colour[label]}'""" for label in classes)
-    chosen = f"CASE {' '.join(cases)} ELSE '#ffffff' END"
-    rules.append(Rule("Set by you", _CORRECTED, "#ffffff", *_BY_HAND, fill_by=chosen))
+    rules.append(Rule("Set by you", CORRECTED, "#00ffffff", *_BY_HAND))
+    if ends:  # This entry draws nothing. It is a notice that is printed with the legend.
+        rules.insert(0, Rule(f"{INCOMPLETE} {ends}", f"'{ends}' = ''", "#00ffffff", "#00ffffff"))
     # A saved project keeps this legend, while the file may be classified again.
-    return qml([*rules, Rule("Anything else", "ELSE", "#ffffff")], ALIASES)
+    return qml([*rules, Rule("Anything else", "ELSE", "#ffffff")], ALIASES, _COMPUTED)
 
 
 def verdict_style() -> str:
@@ -118,8 +136,8 @@ def verdict_style() -> str:
         for verdict, term in VERDICTS.items()
     ]
     rules[0] = Rule(rules[0].label, rules[0].filter, rules[0].fill, "#5c0000", 0.5, "#5c0000")
-    rules.append(Rule("Reviewed by you", _CORRECTED, "#00ffffff", *_BY_HAND))
-    return qml(rules, ALIASES)
+    rules.append(Rule("Reviewed by you", CORRECTED, "#00ffffff", *_BY_HAND))
+    return qml(rules, ALIASES, _COMPUTED)
 
 
 def declared_style(crops: Collection[str]) -> str:

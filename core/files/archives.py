@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
+from typing import IO, cast
 
 _GDAL_FORMATS = (".gpkg", ".shp", ".gdb", ".geojson", ".fgb", ".gml", ".kml", ".tab", ".gpx")
 _OTHER_FORMATS = (".parquet", ".geoparquet")
@@ -56,7 +57,7 @@ def _unpack_7z(layer: Layer, spatial: bool) -> Iterator[tuple[str, str | None]]:
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
     ):
         try:
-            with py7zr.SevenZipFile(file) as archive:
+            with py7zr.SevenZipFile(cast("IO[bytes]", file)) as archive:
                 member, name = _choose(layer, archive.getnames(), spatial)
                 stem = f"{member.with_suffix('')}."  # A Shapefile is several files.
                 wanted = [info for info in archive.list() if info.filename.startswith(stem)]

@@ -64,9 +64,13 @@ class ResultLayer:
         fields += [pa.field(name, column.type) for name, column in ours.items()]
         return pa.table(columns + list(ours.values()), schema=pa.schema(fields))
 
+    def completed(self, table: pa.Table) -> tuple[pa.Table, str | None]:
+        """The fields and the style to deliver, once `table` holds the user's earlier work."""
+        return table, self.style
+
     def frame(self) -> pd.DataFrame:
         """A GeoDataFrame if there is geometry. It has the index of the frame that it came from."""
-        frame = as_frame(self.table(), self.parcels.features)
+        frame = as_frame(self.completed(self.table())[0], self.parcels.features)
         source = self.parcels.source
         if isinstance(source, Frame) and self.parcels.from_layer and len(source.data) == len(frame):
             levels = [name for name in source.data.index.names if name is not None]
@@ -129,13 +133,12 @@ def write_layer(
         if earlier := user_work.EarlierLayer.read(output, parcels, results):
             earlier.refuse_lost_corrections(metadata.get(SEASON_KEY))
             table = earlier.carry_over(table, parcels, results)
+        table, style = layer.completed(table)
         check_columns(output, table.column_names)
         write_file(table.to_reader(), draft, output.title, features, metadata)
-        if layer.style and features:
+        if style and features:
             is_points = "Point" in with_one_type(features).geometry_type
-            _store_style(
-                styles.for_points(layer.style) if is_points else layer.style, draft, output
-            )
+            _store_style(styles.for_points(style) if is_points else style, draft, output)
         if series is not None:
             place, rows = series_place(output), _reader(series)
             user_work.check_table(place, rows.schema.names)

@@ -39,6 +39,8 @@ class Parcels:
     features: Features
     ids: "pd.Index"
     id_field: str | None = None  # None where the parcels were numbered
+    #: On a crop map that is being made again, the fields that its last run computed.
+    results: pa.Table | None = None
     from_layer: bool = True  # False where `source` is a series, which only gave the ids
 
     @classmethod
@@ -137,6 +139,17 @@ class Parcels:
         """The same parcels with other fields. What was computed from the outlines is kept."""
         other = replace(self, features=replace(self.features, fields=fields))
         vars(other).update({k: v for k, v in vars(self).items() if k not in vars(other)})
+        return other
+
+    def without_results(self) -> "Parcels":
+        """Set aside the fields that a run computed. They follow `parcel_id`."""
+        names = self.fields.column_names
+        later = names[names.index(ID) + 1 :] if ID in names else []
+        computed = [name for name in later if name in result_fields(later)]
+        if self.results is not None or "crop" not in computed:
+            return self
+        other = self.with_fields(self.fields.drop_columns(computed))
+        vars(other)["results"] = self.fields.select(computed)
         return other
 
     def _require_geometry(self) -> pa.ChunkedArray:
@@ -253,14 +266,13 @@ def read_parcels(
                 for n in table.column_names
             }
         )
-    if isinstance(layer, MapParcels):
-        table = table.drop_columns(list(result_fields(table.column_names)))
     features = replace(features, fields=table)
     if name is None or numbered:
         return Parcels(layer, features, pd.Index(numbers))
     ids = pd.Index(table[name].to_pandas())
     _check_ids(ids, name, layer)
-    return Parcels(layer, features, ids, name)
+    parcels = Parcels(layer, features, ids, name)
+    return parcels.without_results() if isinstance(layer, MapParcels) else parcels
 
 
 def _check_ids(ids: "pd.Index", name: str, layer: Layer) -> None:

@@ -14,8 +14,7 @@ from ..terms.expressions import ROOT_KEY, RULE_PREFIX
 class Rule:
     """One legend entry. `filter` is a QGIS expression, or "ELSE"; colours are #rrggbb.
 
-    `hatch` is the colour of diagonal lines over the fill. `fill_by` is an expression that gives
-    each parcel its own fill.
+    `hatch` is the colour of diagonal lines over the fill.
     """
 
     label: str
@@ -24,7 +23,6 @@ class Rule:
     outline: str = "#4d4d4d"
     width: float = 0.15  # of the outline, in millimetres
     hatch: str | None = None
-    fill_by: str | None = None
 
 
 def hex_colour(parts: Sequence[float]) -> str:
@@ -32,14 +30,24 @@ def hex_colour(parts: Sequence[float]) -> str:
     return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
-def qml(rules: Sequence[Rule], aliases: Mapping[str, str] | None = None) -> str:
-    """A polygon style of these rules, with readable names for fields."""
+def qml(
+    rules: Sequence[Rule],
+    aliases: Mapping[str, str] | None = None,
+    computed: Mapping[str, str] | None = None,
+) -> str:
+    """A polygon style of these rules, with readable names for fields.
+
+    QGIS sets each `computed` field to its expression whenever a feature is edited.
+    """
     root = Element("qgis", version="3.40.0", styleCategories="Symbology|Fields")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
     _add_rules(SubElement(renderer, "rules", key=ROOT_KEY), rules, SubElement(renderer, "symbols"))
     names = SubElement(root, "aliases")
     for name, alias in (aliases or {}).items():
         SubElement(names, "alias", field=name, name=alias)
+    defaults = SubElement(root, "defaults")
+    for name, expression in (computed or {}).items():
+        SubElement(defaults, "default", field=name, expression=expression, applyOnUpdate="1")
     return tostring(root, encoding="unicode")
 
 
@@ -81,25 +89,13 @@ def _add_rules(parent: Element, rules: Sequence[Rule], symbols: Element) -> None
         )
         symbol = SubElement(symbols, "symbol", type="fill", name=name, alpha="1")
         outline = {"outline_color": rule.outline, "outline_width": str(rule.width)}
-        layer = _add_fill(symbol, color=rule.fill, style="solid", **outline)
-        if rule.fill_by:
-            _define_fill(layer, rule.fill_by)
+        _add_fill(symbol, color=rule.fill, style="solid", **outline)
         if rule.hatch:
             _add_fill(symbol, color=rule.hatch, style="b_diagonal", outline_style="no")
 
 
-def _add_fill(symbol: Element, **properties: str) -> Element:
+def _add_fill(symbol: Element, **properties: str) -> None:
     layer = SubElement(symbol, "layer", {"class": "SimpleFill", "enabled": "1"})
     options = SubElement(layer, "Option", type="Map")
     for name, value in properties.items():
         SubElement(options, "Option", name=name, type="QString", value=value)
-    return layer
-
-
-def _define_fill(layer: Element, expression: str) -> None:
-    node = SubElement(SubElement(layer, "data_defined_properties"), "Option", type="Map")
-    for name in ("properties", "fillColor"):
-        node = SubElement(node, "Option", name=name, type="Map")
-    SubElement(node, "Option", name="active", type="bool", value="true")
-    SubElement(node, "Option", name="type", type="int", value="3")  # 3: an expression
-    SubElement(node, "Option", name="expression", type="QString", value=expression)

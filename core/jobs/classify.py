@@ -6,15 +6,17 @@ from .extract import ExtractOptions
 from .imagery import formula_option
 from .options import Group, Kind, Layer, option
 from .predict import MapOptions
+from .refine import RefiningOptions
 from .shared import SeasonOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classify(ExtractOptions, MapOptions, SeasonOptions):
+class Classify(ExtractOptions, RefiningOptions, MapOptions, SeasonOptions):
     """Make a crop map from a folder of Sentinel-2 scenes and a parcel layer, in one step.
 
     Give it Level-2A scenes of one season, at least from spring to autumn, with as many dates as
-    you have. Every parcel comes back with its crop, a confidence and a status.
+    you have. Every parcel comes back with its crop, a confidence and a status. If some crops
+    are known or declared, name their field: the map is then refined with them.
 
     Rely on the parcels whose status is ok: only they have their crop's full colour. An uncertain
     parcel needs a second look, and an unfamiliar one is like nothing that the model learnt. The

@@ -12,7 +12,8 @@ class MapOptions(ScreeningOptions):
     model: Path | None = option(
         Kind.FILE,
         "Your own model",
-        "A model made by Train a model. By default, the pretrained model for Europe.",
+        "A model made by Train a model or Refine a crop map. By default, the pretrained model for "
+        "Europe.",
         None,
         extensions=("onnx",),
     )
@@ -41,7 +42,7 @@ class Predict(SeriesOptions, OptionalParcelOptions, MapOptions):
     say why a parcel has no crop.
 
     Write your own corrections in the field crop_user. They are kept when you run again onto the
-    same map, and Train a model can learn from them.
+    same map, and Refine a crop map learns from them.
     """
 
     title = "Predict crops"

@@ -4,6 +4,7 @@ import html
 import os
 import re
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -62,13 +63,18 @@ def metadata(layer: Layer, patience: float = 10) -> dict[str, str]:
     return {key: html.unescape(value) for key, value in items}
 
 
-def series_behind(crop_map: Layer, recorded: dict[str, str]) -> Layer | None:
+def recorded_file(crop_map: Layer, recorded: Mapping[str, str], key: str) -> Layer | None:
+    """The file that a map's `metadata` names under a key, relative to the map's folder."""
+    if key not in recorded:
+        return None
+    found, folder = Layer.parse(recorded[key]), crop_map.path.resolve().parent
+    return Layer(Path(os.path.normpath(folder / found.path)), found.name)
+
+
+def series_behind(crop_map: Layer, recorded: Mapping[str, str]) -> Layer | None:
     """Where a map's `metadata` says that its series is, or else the table stored with it."""
-    if SERIES_KEY in recorded:
-        found = Layer.parse(recorded[SERIES_KEY])
-        folder = crop_map.path.resolve().parent
-        return Layer(Path(os.path.normpath(folder / found.path)), found.name)
-    return next(filter(exists, reversed(series_places(crop_map))), None)
+    stored = filter(exists, reversed(series_places(crop_map)))
+    return recorded_file(crop_map, recorded, SERIES_KEY) or next(stored, None)
 
 
 def exists(layer: Layer) -> bool:

@@ -29,9 +29,9 @@ class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, Screenin
     """Train a model on parcels whose crop you know.
 
     Use it for crops or regions that the pretrained model does not know. Five parcels of each crop
-    are a good start, and thirty are better. The labels may be names or codes, or your corrections
-    in the field crop_user of a crop map. Label every crop that is common in the region: the model
-    can only answer with the crops that you gave it.
+    are a good start, and thirty are better. The labels may be names or codes. Label every crop
+    that is common in the region: the model can only answer with the crops that you gave it. To
+    learn from a few corrections, use Refine a crop map instead.
 
     The accuracy is measured on parcels that were held out in turn, by blocks of neighbours. Give
     the model to Predict crops or to Classify crops.

@@ -18,11 +18,13 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..files.paths import replacing
 from ..series.screening import Flag
-from ..series.table import ExtractionRecord
+from ..series.table import ExtractionRecord, Series
 from ..terms.crops import Label
 from .familiarity import Familiarity
 from .inputs import Inputs
 from .runtime import Session
+from .support import Support
+from .validity import Box, Validity
 
 FORMAT = 2
 IR_VERSION = 8
@@ -53,7 +55,11 @@ class Model:
     #: Over the embedding if the graph has one, else over the grid.
     familiarity: Familiarity | None = None
     #: West, south, east and north of where the model's calendar holds, in degrees.
-    area: tuple[float, float, float, float] | None = None
+    area: Box | None = None
+    #: Where and when `ok_threshold` was validated; None if that is not recorded.
+    validity: Validity | None = None
+    #: Some training parcels, in the embedding.
+    support: Support | None = field(default=None, repr=False)
     #: Free-form summary; anything that JSON can hold.
     training: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -65,6 +71,15 @@ class Model:
         """The graph's raw outputs, by name, for float32[parcels, steps, variables]."""
         parts = [self.session.run(grid[at : at + BATCH]) for at in range(0, len(grid), BATCH)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def is_validated_on(self, series: Series) -> np.ndarray:
+        """bool[parcels]: whether each lies in the place and season of `validity`."""
+        return (self.validity or Validity()).holds(series, self.inputs.end)
+
+    def thresholds(self, series: Series) -> np.ndarray:
+        """float[parcels]: the confidence that each needs for `ok`."""
+        elsewhere = max(self.ok_threshold, (self.validity or Validity()).threshold_elsewhere)
+        return np.where(self.is_validated_on(series), self.ok_threshold, elsewhere)
 
     def without_screening(self) -> "Model":
         """The same model, shown every observation."""
@@ -129,6 +144,11 @@ def _from_contract(graph: bytes, contract: dict[str, Any]) -> Model:
     if known := contract["familiarity"]:
         arrays = (np.array(known[name], np.float32) for name in ("prototypes", "scale"))
         contract["familiarity"] = Familiarity(next(arrays), next(arrays), known["limit"])
+    if validity := contract.get("validity"):
+        contract["validity"] = Validity(**_tuples(validity))
+    if support := contract.get("support"):
+        points, classes = np.array(support["points"], np.float32), np.array(support["classes"])
+        contract["support"] = Support(points, classes)
     return Model(graph, **_tuples(contract))
 
 

@@ -12,13 +12,21 @@ from .page import Page, percent
 _COLUMNS = {"ok": "Reliable", CORRECTED: "Set by you", "uncertain": "Uncertain"}
 
 
-def write_areas(totals: pd.DataFrame, path: Path) -> None:
-    """Write the `totals` of a crop map; in parcels where it has no geometry."""
+def write_areas(totals: pd.DataFrame, path: Path, ends: str | None = None) -> None:
+    """Write the `totals` of a crop map; in parcels where it has no geometry.
+
+    `ends` is the last date of a season that is incomplete.
+    """
     unit = "hectares" if totals["hectares"].any() else "parcels"
     page = Page(
         "Crop map",
         "Totals for uncertain parcels are estimates: each is listed under its likeliest crop.",
     )
+    if ends:
+        page.warning(
+            f"The season is incomplete: the images end on {ends}. A crop that was sown in spring "
+            "may still look like bare soil, or like the cover crop before it."
+        )
     reliable = totals[totals["status"] == "ok"]
     figures: dict[str, object] = {"Parcels": totals["parcels"].sum()}
     if unit == "hectares":

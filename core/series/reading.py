@@ -30,7 +30,7 @@ _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make 
 #: How much of its roughness a curve may keep once the swap is undone, for a few parcels and for a
 #: whole sample. On the reference tables, correct dates give at least 0.88 and 0.98.
 _SMOOTHER_FEW, _SMOOTHER_SAMPLE = 0.85, 0.96
-_REVISIT = 5  # days
+_REVISIT, _MAX_ORBITS = 5, 3  # days, and orbits from which one place is seen
 _OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "extraction")
 _POSITIONS = {".geo", *(name for pair in POSITION_COLUMNS for name in pair)}
 # Numbers that change with time, yet describe the row or the image and not the crop.
@@ -210,8 +210,9 @@ def _refuse_swapped_dates(
     as_read, swapped = (
         np.asarray(each, "datetime64[D]").view(np.int64) for each in (dates, pd.to_datetime(undone))
     )
-    # A place is seen from three orbits at most, each of which returns every five days.
-    follows_orbits = len(set(swapped % _REVISIT)) <= 3 and len(set(as_read % _REVISIT)) == _REVISIT
+    if len(set(as_read % _REVISIT)) <= _MAX_ORBITS and len(set(as_read)) >= 2 * _REVISIT:
+        return
+    follows_orbits = len(set(swapped % _REVISIT)) <= _MAX_ORBITS
     follows_orbits &= len(dates[swappable].unique()) >= 2 * _REVISIT  # or it could be chance
 
     def roughness(order: NDArray[np.int64], column: NDArray[np.float32]) -> float:

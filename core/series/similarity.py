@@ -42,6 +42,11 @@ def distances(points: Curves, centres: Curves) -> Curves:
     return (centres**2).sum(axis=1) - 2 * points @ centres.T
 
 
+def unit_length(points: Curves) -> Curves:
+    """Each row over its length, so that the product of two rows is their cosine."""
+    return points / (np.linalg.norm(points, axis=1, keepdims=True) + np.float32(1e-9))
+
+
 def rough_groups(points: Curves, count: int, seed: int = 0) -> NDArray[np.intp]:
     """A few rounds of k-means, as a start for better methods. No group number is left unused."""
     centres = points[sample(np.ones(len(points), bool), count, seed)]

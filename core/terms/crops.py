@@ -17,6 +17,8 @@ class Term(NamedTuple):
     french: str
 
 
+NOT_FARMLAND = "not_farmland"  # woods, buildings and water
+
 #: The group of each pretrained class, in the order of the model's outputs.
 GROUP_OF = {
     "grassland": "grass",

@@ -7,6 +7,7 @@ from .indices import INDICES
 
 ID = "parcel_id"
 CORRECTION = "crop_user"
+FINAL_CROP = "crop_final"
 
 COPY_KEY = "parcelcrop_row"
 """The key of a copy that QGIS made of a selection. It is not one of the user's fields."""
@@ -15,6 +16,12 @@ COPY_NUMBER = "parcelcrop_number"
 
 # Records in the metadata of a GeoPackage layer.
 SERIES_KEY = "PARCELCROP_SERIES"  # where a map's series is, unless it is stored with the map
+MODEL_KEY = "PARCELCROP_MODEL"  # where the user's model is, if it made the map
+LABELS_KEY = "PARCELCROP_LABEL_FIELD"  # the field of known crops that a map was refined with
+LEGEND_KEY = "PARCELCROP_LEGEND"  # where the legend of that field is
+INCOMPLETE_KEY = "PARCELCROP_INCOMPLETE"  # the last date of a season that is cut short
+START_KEY = "PARCELCROP_SEASON_START"  # the first day of its season, as month-day
+ID_KEY = "PARCELCROP_ID_FIELD"  # the field that parcel_id was copied from
 SEASON_KEY = "PARCELCROP_SEASON"  # a map's harvest year
 CHECKSUMS_KEY = "PARCELCROP_CHECKSUMS"  # of the outlines and fields that were copied from the input
 FIELDS_KEY = "PARCELCROP_FIELDS"  # the names of the fields that the run computed
@@ -32,6 +39,8 @@ _BUILT_IN = "|".join([r"B\d\d|B8A", *INDICES])
 # Each kind of result: the fields by which it is recognised, and a pattern of its other fields.
 _RESULTS = {
     "crop confidence crop_2 conf_2 status": "crop_group|n_obs|pixels",
+    "group_conf group_ok crop_final area_ha review": "",
+    "group_conf group_ok": "",
     "trained crop_cv confidence": "",
     "reference fold confidence": "",
     "verdict doubt reason": "declared|reason_code?",

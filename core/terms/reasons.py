@@ -12,7 +12,9 @@ REASONS = {
     "group_match": "Looks like {declared}, but only its group was checked.",
     # red
     "other_crop": _DIFFERS + ".",
+    "crop_on_fallow": _DIFFERS + ", which does not grow on fallow land.",
     # yellow
+    "not_farmland": "Declared {declared}, but it may be woods, buildings or water.",
     "weak_match": "Declared {declared}, which is the likeliest crop, but under 50% likely.",
     "no_match": "Declared {declared}, but looks like none of the crops declared here.",
     "group_only": _DIFFERS + ", but only its group can be checked.",
@@ -26,6 +28,7 @@ REASONS = {
     "weak_evidence": _DIFFERS + ", but the evidence is weak.",
     # none
     "not_declared": "No crop is declared.",
+    "fallow": "Not checked: {declared} is fallow, and no sown crop is evident on it.",
     "land_use": "Not checked: {declared} is a land use that cannot be checked from images.",
     "unknown_crop": (
         "Not checked: the model does not know {declared}, and too few parcels here declare it."

@@ -13,6 +13,8 @@ STATUSES = {
 }
 
 UNCERTAIN = " (uncertain)"  # follows a crop's name in a legend
+BY_GROUP = " (group)"  # follows a group that is reliable where its crop is not
+INCOMPLETE = "Incomplete season: the images end on"  # is followed by a date
 
 VERDICTS = {
     "red": Term("#d7191c", "Looks like another crop", "Ressemble à une autre culture"),

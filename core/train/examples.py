@@ -64,7 +64,7 @@ def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
     reasons = pd.Series(np.where(status == "ok", "too_small", status)[labelled & ~usable])
     skipped = ", ".join(
         f"{count:,} {STATUSES[str(reason)].english.lower()}"
-        + f" (under {TRAINING_PIXELS} pixels)" * (reason == "too_small")
+        + (f" (under {TRAINING_PIXELS} pixels)" if reason == "too_small" else "")
         for reason, count in reasons.value_counts().items()
     )
     counts = Labels(labels.values, labels.number[usable]).counts

@@ -33,10 +33,13 @@ _SPANNED = 0.25  # share of the parcels that must have been seen by a day for th
 _SAMPLE = 5000  # parcels on which that is measured
 
 
-def local_inputs(series: Series, wanted: Inputs | None = None) -> Inputs:
+def local_inputs(
+    series: Series, wanted: Inputs | None = None, also: Inputs | None = None
+) -> Inputs:
     """`wanted`, completed with how the series was made and the part of the season that it covers.
 
-    Without `wanted.variables`, the variables are those that most of the parcels have.
+    Without `wanted.variables`, the variables are those that most of the parcels have. Those that
+    another model computes, whose inputs are `also`, are added.
     """
     series, wanted = series.observed(), wanted or Inputs(variables=())
     seen = np.diff(series.starts) > 0
@@ -44,7 +47,9 @@ def local_inputs(series: Series, wanted: Inputs | None = None) -> Inputs:
         raise ParcelCropError("no_labelled_observations")
     if not series.variables:
         raise ParcelCropError("no_central_statistic", values=listing(series.values))
+    wanted = replace(wanted, formulas=also.formulas) if also else wanted
     own = [each.name for each in own_variables(wanted.formulas)]
+    own += also.computed if also and not also.partial else ()
     variables = tuple(dict.fromkeys([*(wanted.variables or _common_variables(series, seen)), *own]))
     inputs = replace(
         wanted,
@@ -97,11 +102,20 @@ class Features:
 
     @classmethod
     def built_on(
-        cls, encoder: Model, inputs: Inputs, feedback: Feedback, *, required: bool
+        cls,
+        encoder: Model,
+        inputs: Inputs,
+        feedback: Feedback,
+        *,
+        required: bool,
+        any_kind: bool = False,
     ) -> "Features":
-        """With the encoder; without it where it cannot be used and is not `required`."""
+        """With the encoder; without it where it cannot be used and is not `required`.
+
+        With `any_kind`, a model without an embedding is kept too, for its answers.
+        """
         needed = ("NDVI",) if encoder.inputs.partial else encoder.inputs.variables
-        if "embedding" not in encoder.session.outputs:
+        if not any_kind and "embedding" not in encoder.session.outputs:
             obstacle = "it is not a network"
         elif missing := [name for name in needed if name not in inputs.variables]:
             obstacle = f"it needs {listing(missing)}, and there is only {listing(inputs.variables)}"
@@ -112,7 +126,7 @@ class Features:
         feedback.info(f"The pretrained model is not used: {obstacle}.")
         return cls(inputs)
 
-    def graft(self, graph: Graph) -> dict[str, str]:
+    def add_to_graph(self, graph: Graph) -> dict[str, str]:
         """Add the steps from the flat grid to `features`, and to the encoder's own outputs."""
         if self.encoder is None:
             return {"features": INPUT}
@@ -124,6 +138,8 @@ class Features:
         if len(encoder.graph.input[0].type.tensor_type.shape.dim) == 2:
             places = places.ravel()
         outputs = graph.include(encoder, graph.op("Gather", padded, places, axis=1))
+        if "embedding" not in outputs:
+            return outputs | {"features": INPUT}
         return outputs | {"features": graph.op("Concat", INPUT, outputs["embedding"], axis=1)}
 
     def read(self, series: Series, feedback: Feedback = SILENT) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +170,7 @@ class Features:
     @cached_property
     def _session(self) -> Session:
         graph = Graph(self.curves)
-        return Session(graph.finish({"features": self.graft(graph)["features"]}))
+        return Session(graph.finish({"features": self.add_to_graph(graph)["features"]}))
 
     def _places(self, wanted: Inputs) -> np.ndarray:
         """int[steps, variables] of another grid, as places in this one flattened; -1 for none."""

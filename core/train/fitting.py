@@ -12,15 +12,16 @@ from ..feedback import Feedback
 from ..learn.familiarity import Familiarity
 from ..learn.inputs import to_grid
 from ..learn.model import Model
+from ..learn.support import Support
 from ..series.table import Series
 from ..threads import in_threads
 from .features import Features
 from .graphs import Graph
-from .methods import METHODS, Lesson
+from .methods import METHODS, TrainingSet
 from .validation import blend_weights, ok_threshold
 
 NETWORKS = ("lstm", "tempcnn")
-MOST_BLENDED = 20_000  # parcels that a blend learns from, since it fits five methods six times
+MAX_BLENDED = 20_000  # parcels that a blend learns from, since it fits five methods six times
 _SMALL_CLASS = 300
 _FEW = 10  # parcels in the median class, under which validation can hardly rank methods
 _UNSEEN = -8.0  # the logit, below the best, of a class that a fold had no parcel of
@@ -49,31 +50,31 @@ def auto_priors(labels: Labels, features: Features) -> dict[str, float]:
 def fit_methods(
     priors: dict[str, float],
     features: Features,
-    lesson: Lesson,
+    training: TrainingSet,
     labels: Labels,
     folds: np.ndarray,
     feedback: Feedback,
 ) -> Fitted:
     """Validate each method, blend them, and fit those that count on all the folds together."""
     learnt = np.ones(len(folds), bool)
-    if len(priors) > 1 and len(folds) > MOST_BLENDED:
-        learnt = _thinned(lesson)
+    if len(priors) > 1 and len(folds) > MAX_BLENDED:
+        learnt = _thinned(training)
         feedback.info(
             f"The blend learns from a random {learnt.sum():,} of the parcels, and is validated on "
             "all. To learn from every one, choose a single method."
         )
 
-    def part_of(rows: np.ndarray, numbers: np.ndarray) -> Lesson:
-        return replace(lesson, features=lesson.features[rows], labels=numbers)
+    def part_of(rows: np.ndarray, numbers: np.ndarray) -> TrainingSet:
+        return replace(training, features=training.features[rows], labels=numbers)
 
     def held_out(task: tuple[str, int]) -> np.ndarray:
         method, fold = task
         tested = folds == fold
-        present, numbers = np.unique(lesson.labels[learnt & ~tested], return_inverse=True)
+        present, numbers = np.unique(training.labels[learnt & ~tested], return_inverse=True)
         if len(present) == 1:
             return _widened(np.zeros((tested.sum(), 1)), present, labels)
         head = METHODS[method](part_of(learnt & ~tested, numbers))
-        return _widened(head.logits(lesson.features[tested]), present, labels)
+        return _widened(head.logits(training.features[tested]), present, labels)
 
     tasks = [(method, fold) for method in priors for fold in range(folds.max() + 1)]
     logits = {method: np.empty((len(folds), len(labels.values))) for method in priors}
@@ -81,19 +82,19 @@ def fit_methods(
         tasks, in_threads(held_out, tasks, feedback.part(0, 0.8), numerical=True), strict=True
     ):
         logits[method][folds == fold] = part
-    weights, probabilities = _blend(logits, priors, lesson.labels, folds)
+    weights, probabilities = _blend(logits, priors, training.labels, folds)
 
     used = [method for method in priors if weights[method]]
-    whole = part_of(learnt, lesson.labels[learnt])
+    whole = part_of(learnt, training.labels[learnt])
     heads = in_threads(
         lambda method: METHODS[method](whole), used, feedback.part(0.8, 1), numerical=True
     )
     if "transfer" not in used:
         features = replace(features, encoder=None)
     graph = Graph(features.curves)
-    names = features.graft(graph)
+    names = features.add_to_graph(graph)
     terms = [
-        graph.op("Mul", head.graft(graph, names["features"]), weights[method])
+        graph.op("Mul", head.add_to_graph(graph, names["features"]), weights[method])
         for method, head in zip(used, heads, strict=True)
     ]
     outputs = {"probabilities": graph.op("Softmax", graph.op("Sum", *terms), axis=1)}
@@ -103,17 +104,24 @@ def fit_methods(
         graph.finish(outputs),
         features.inputs,
         tuple(labels.values),
-        ok_threshold=ok_threshold(probabilities, lesson.labels),
-        familiarity=_familiarity(lesson, features),
+        ok_threshold=ok_threshold(probabilities, training.labels),
+        familiarity=_familiarity(training, features),
+        support=Support.of(training.features[:, training.curves :], training.targets)
+        if features.encoder
+        else None,
     )
     shares = {method: weight / sum(weights.values()) for method, weight in weights.items()}
     return Fitted(model, probabilities, logits, shares)
 
 
-def _thinned(lesson: Lesson) -> np.ndarray:
-    """bool[parcels]: about `MOST_BLENDED` at random. A small class is kept whole."""
-    share = np.maximum(MOST_BLENDED / len(lesson.labels), _SMALL_CLASS / np.bincount(lesson.labels))
-    return np.random.default_rng(lesson.seed).random(len(lesson.labels)) < share[lesson.labels]
+def _thinned(training: TrainingSet) -> np.ndarray:
+    """bool[parcels]: about `MAX_BLENDED` at random. A small class is kept whole."""
+    share = np.maximum(
+        MAX_BLENDED / len(training.labels), _SMALL_CLASS / np.bincount(training.labels)
+    )
+    return (
+        np.random.default_rng(training.seed).random(len(training.labels)) < share[training.labels]
+    )
 
 
 def require_torch(method: str) -> None:
@@ -164,10 +172,10 @@ def fit_networks(
     return Fitted(model, probabilities, {method: logits}, {method: 1.0})
 
 
-def _familiarity(lesson: Lesson, features: Features) -> Familiarity:
+def _familiarity(training: TrainingSet, features: Features) -> Familiarity:
     if not features.encoder:
-        return Familiarity.fit(lesson.grid)
-    return Familiarity.around_classes(lesson.features[:, lesson.curves :], lesson.labels)
+        return Familiarity.fit(training.grid)
+    return Familiarity.around_classes(training.features[:, training.curves :], training.labels)
 
 
 def _blend(
@@ -178,7 +186,7 @@ def _blend(
     prior = np.array([*priors.values()]) / sum(priors.values())
     # A parcel whose class was absent from its training folds says nothing about confidence.
     fair = np.array([len(set(folds[labels == n])) > 1 for n in range(labels.max() + 1)])[labels]
-    fair &= np.random.default_rng(0).random(len(fair)) < MOST_BLENDED / len(fair)
+    fair &= np.random.default_rng(0).random(len(fair)) < MAX_BLENDED / len(fair)
     probabilities = np.empty(stacked.shape[1:])
     for fold in range(folds.max() + 1):
         others = fair & (folds != fold)

@@ -38,6 +38,9 @@ class Graph:
         """values @ weights + bias."""
         return self.op("Gemm", values, weights, bias)
 
+    def first_columns(self, values: str, count: int) -> str:
+        return self.op("Slice", values, [0], [count], [1])
+
     def include(self, model: "onnx.ModelProto", values: str) -> dict[str, str]:
         """Run another graph on `values`, and return the names that its outputs have here."""
         from onnx import compose, helper

@@ -10,18 +10,20 @@ import numpy as np
 from ..learn.model import OPSET
 from ..learn.runtime import Session
 from .graphs import INPUT, ML_OPSET, Graph
-from .transfer import CLIP, adopt, fit_softmax, sparing_sample, standardiser
+from .softmax import fit_softmax
+from .space import Scaler, Space
+from .validation import stratified_sample
 
 TREES = 200
-MOST_LEAVES = 512  # of a tree; more make the model file large for little gain
-MOST_SUPPORT = 4000  # parcels that an SVM is fitted on, since its cost grows with their square
-MOST_TUNED = 900  # parcels on which a penalty is chosen
-MOST_NEIGHBOURS = 20_000
+MAX_LEAVES = 512  # of a tree; more make the model file large for little gain
+MAX_SUPPORT = 4000  # parcels that an SVM is fitted on, since its cost grows with their square
+MAX_TUNED = 900  # parcels on which a penalty is chosen
+MAX_NEIGHBOURS = 20_000
 _FLOOR = 0.01  # added to shares of votes, in which 0 does not mean impossible
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """What a method learns from.
 
     `features` is float32[parcels, numbers], of which the first `curves` are the grid and the rest
@@ -47,156 +49,135 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Head:
-    """A fitted classifier: `graft` adds the steps from features to logits to a graph.
+    """A fitted classifier: `add_to_graph` adds the steps from features to logits to a graph.
 
     `direct` gives the same logits without a graph, where one is slow to build.
     """
 
-    graft: Callable[[Graph, str], str]
+    add_to_graph: Callable[[Graph, str], str]
     direct: Callable[[np.ndarray], np.ndarray] | None = None
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         if self.direct:
             return self.direct(features)
         graph = Graph(features.shape[1])
-        session = Session(graph.finish({"logits": self.graft(graph, INPUT)}))
+        session = Session(graph.finish({"logits": self.add_to_graph(graph, INPUT)}))
         parts = np.array_split(features, len(features) // 512 + 1)
         return np.concatenate([session.run(part[:, None])["logits"] for part in parts])
 
 
-class _Scaled:
-    """The first `width` features, brought to comparable spreads, in NumPy and in a graph."""
-
-    def __init__(self, lesson: Lesson, width: int) -> None:
-        self._width = width
-        self._centre, self._scale, self._weight = standardiser(
-            lesson.features[:, :width], lesson.curves
-        )
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        scaled = (features[:, : self._width] - self._centre) * self._scale
-        return np.asarray(scaled.clip(-CLIP, CLIP) * self._weight)
-
-    def graft(self, graph: Graph, features: str) -> str:
-        values = graph.op("Sub", _first(graph, features, self._width), self._centre)
-        values = graph.op("Clip", graph.op("Mul", values, self._scale), -1.0 * CLIP, 1.0 * CLIP)
-        return graph.op("Mul", values, self._weight)
+def transfer(training: TrainingSet) -> Head:
+    """The classifier of `refine`, without a model's answers to start from."""
+    everything = np.concatenate([training.features, training.unlabelled])
+    space = Space.fit(everything, training.curves, len(training.labels))
+    return _layers(space, [fit_softmax(space(training.features), training.targets)])
 
 
-def transfer(lesson: Lesson) -> Head:
-    scaled = _Scaled(lesson, lesson.features.shape[1])
-    points, labels, weights = adopt(
-        scaled(lesson.features), lesson.labels, scaled(lesson.unlabelled)
-    )
-    allowed = labels[:, None] == np.arange(labels.max() + 1)
-    return _layers(scaled, [fit_softmax(points, allowed, 2.0, weights=weights)])
-
-
-def mlp(lesson: Lesson) -> Head:
+def mlp(training: TrainingSet) -> Head:
     from sklearn.neural_network import MLPClassifier
 
-    scaled, count = _Scaled(lesson, lesson.curves), len(lesson.labels)
+    scaled, count = Scaler.fit(training.grid, training.curves), len(training.labels)
     batch = min(count, 128)
     epochs = int(np.clip(1500 * batch / count, 20, 200))
     network = MLPClassifier(
         (128,), alpha=2 * batch / count, batch_size=batch, learning_rate_init=0.003, max_iter=epochs
-    ).set_params(random_state=lesson.seed)
-    network.fit(scaled(lesson.features), lesson.labels)
+    ).set_params(random_state=training.seed)
+    network.fit(scaled(training.features), training.labels)
     layers = list(zip(network.coefs_, network.intercepts_, strict=True))
     if network.n_outputs_ == 1:  # two classes share one output
         layers[-1] = (layers[-1][0] * [-0.5, 0.5], layers[-1][1] * [-0.5, 0.5])
     return _layers(scaled, layers)
 
 
-def least_squares(lesson: Lesson) -> Head:
+def least_squares(training: TrainingSet) -> Head:
     """One against all, with the ridge penalty that leave-one-out finds best."""
     from sklearn.linear_model import Ridge, RidgeCV
 
-    scaled, layers = _Scaled(lesson, lesson.curves), []
-    points = scaled(lesson.features)
-    if width := lesson.random_features:
-        rng = np.random.default_rng(lesson.seed)
-        weights = rng.standard_normal((lesson.curves, width), np.float32)
+    scaled, layers = Scaler.fit(training.grid, training.curves), []
+    points = scaled(training.features)
+    if width := training.random_features:
+        rng = np.random.default_rng(training.seed)
+        weights = rng.standard_normal((training.curves, width), np.float32)
         spread = (points @ weights).std() + 1e-6
         layers = [(weights / spread, rng.standard_normal(width, np.float32))]
         points = np.maximum(points @ layers[0][0] + layers[0][1], 0)
-    targets = np.where(lesson.targets, np.float32(4), np.float32(-4))
-    rows = sparing_sample(lesson.labels, MOST_TUNED, lesson.seed)
+    targets = np.where(training.targets, np.float32(4), np.float32(-4))
+    rows = stratified_sample(training.labels, MAX_TUNED, training.seed)
     ridge = RidgeCV(np.logspace(-1, 4, 11)).fit(points[rows], targets[rows])
     if len(rows) < len(points):
         ridge = Ridge(ridge.alpha_).fit(points, targets)
     return _layers(scaled, [*layers, (ridge.coef_.T, ridge.intercept_)])
 
 
-def svm(lesson: Lesson) -> Head:
+def svm(training: TrainingSet) -> Head:
     """One against all, on a Gaussian kernel that all the classes share."""
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.svm import SVC
 
     scaled, rows = (
-        _Scaled(lesson, lesson.curves),
-        sparing_sample(lesson.labels, MOST_SUPPORT, lesson.seed),
+        Scaler.fit(training.grid, training.curves),
+        stratified_sample(training.labels, MAX_SUPPORT, training.seed),
     )
-    points = scaled(lesson.features[rows])
+    points = scaled(training.features[rows])
     gamma = float(0.5 / (points.var(axis=0).sum() + 1e-6))
     kernel = rbf_kernel(points, gamma=gamma).astype(float)
-    weights, bias = np.zeros(lesson.targets[rows].shape), []
-    for number, target in enumerate(lesson.targets[rows].T):
+    weights, bias = np.zeros(training.targets[rows].shape), []
+    for number, target in enumerate(training.targets[rows].T):
         machine = SVC(C=5, kernel="precomputed").fit(kernel, target)
         weights[machine.support_, number] = 3 * machine.dual_coef_[0]
         bias.append(3 * machine.intercept_[0])
     support = weights.any(axis=1)
 
-    def graft(graph: Graph, features: str) -> str:
-        values = scaled.graft(graph, features)
+    def add_to_graph(graph: Graph, features: str) -> str:
+        values = scaled.add_to_graph(graph, features)
         own = graph.op("ReduceSumSquare", values, axes=[1])
         closeness = graph.op("Sub", _closeness(graph, values, points[support]), own)
         similarity = graph.op("Exp", graph.op("Mul", closeness, gamma))
         return graph.affine(similarity, weights[support], np.array(bias))
 
-    return Head(graft)
+    return Head(add_to_graph)
 
 
-def knn(lesson: Lesson) -> Head:
+def knn(training: TrainingSet) -> Head:
     """The vote of the nearest parcels, in which the nearer count for more."""
     scaled, rows = (
-        _Scaled(lesson, lesson.curves),
-        sparing_sample(lesson.labels, MOST_NEIGHBOURS, lesson.seed),
+        Scaler.fit(training.grid, training.curves),
+        stratified_sample(training.labels, MAX_NEIGHBOURS, training.seed),
     )
-    count = int(np.clip(np.median(np.bincount(lesson.labels)) // 2 + 1, 1, min(9, len(rows))))
+    count = int(np.clip(np.median(np.bincount(training.labels)) // 2 + 1, 1, min(9, len(rows))))
     votes = np.linspace(2, 1, count)[:, None]
 
-    def graft(graph: Graph, features: str) -> str:
-        values = scaled.graft(graph, features)
-        closeness = _closeness(graph, values, scaled(lesson.features[rows]))
+    def add_to_graph(graph: Graph, features: str) -> str:
+        values = scaled.add_to_graph(graph, features)
+        closeness = _closeness(graph, values, scaled(training.features[rows]))
         nearest = graph.op("TopK", closeness, [count], outputs=2)
-        theirs = graph.op("Gather", lesson.targets[rows].astype(float), nearest)
+        theirs = graph.op("Gather", training.targets[rows].astype(float), nearest)
         shares = graph.op(
             "ReduceSum", graph.op("Mul", theirs, votes / votes.sum()), [1], keepdims=0
         )
         return graph.op("Log", graph.op("Add", shares, _FLOOR))
 
-    return Head(graft)
+    return Head(add_to_graph)
 
 
-def random_forest(lesson: Lesson) -> Head:
+def random_forest(training: TrainingSet) -> Head:
     from sklearn.ensemble import RandomForestClassifier
 
-    forest = RandomForestClassifier(TREES, max_leaf_nodes=MOST_LEAVES, random_state=lesson.seed)
-    if len(lesson.labels) > 6000:
+    forest = RandomForestClassifier(TREES, max_leaf_nodes=MAX_LEAVES, random_state=training.seed)
+    if len(training.labels) > 6000:
         forest.set_params(max_samples=6000)
-    return _trees(lesson, forest, _from_sklearn)
+    return _trees(training, forest, _from_sklearn)
 
 
-def cart(lesson: Lesson) -> Head:
+def cart(training: TrainingSet) -> Head:
     from sklearn.tree import DecisionTreeClassifier
 
-    leaf = int(np.clip(np.bincount(lesson.labels).min() // 4, 1, 5))
-    tree = DecisionTreeClassifier(min_samples_leaf=leaf, max_leaf_nodes=MOST_LEAVES)
-    return _trees(lesson, tree.set_params(random_state=lesson.seed), _from_sklearn)
+    leaf = int(np.clip(np.bincount(training.labels).min() // 4, 1, 5))
+    tree = DecisionTreeClassifier(min_samples_leaf=leaf, max_leaf_nodes=MAX_LEAVES)
+    return _trees(training, tree.set_params(random_state=training.seed), _from_sklearn)
 
 
-def xgboost(lesson: Lesson) -> Head:
+def xgboost(training: TrainingSet) -> Head:
     from xgboost import XGBClassifier
 
     trees = XGBClassifier(
@@ -206,14 +187,14 @@ def xgboost(lesson: Lesson) -> Head:
         max_bin=32,
         min_child_weight=0.3,
         subsample=0.8,
-        colsample_bytree=min(1, max(0.1, 30 / lesson.curves)),
+        colsample_bytree=min(1, max(0.1, 30 / training.curves)),
         n_jobs=1,
-        random_state=lesson.seed,
+        random_state=training.seed,
     )
-    return _trees(lesson, trees, _from_xgboost)
+    return _trees(training, trees, _from_xgboost)
 
 
-METHODS: dict[str, Callable[[Lesson], Head]] = {
+METHODS: dict[str, Callable[[TrainingSet], Head]] = {
     "transfer": transfer,
     "xgboost": xgboost,
     "random-forest": random_forest,
@@ -222,12 +203,8 @@ METHODS: dict[str, Callable[[Lesson], Head]] = {
     "knn": knn,
     "mlp": mlp,
     "least-squares": least_squares,
-    "random-features": lambda lesson: least_squares(replace(lesson, random_features=1000)),
+    "random-features": lambda training: least_squares(replace(training, random_features=1000)),
 }
-
-
-def _first(graph: Graph, features: str, width: int) -> str:
-    return graph.op("Slice", features, [0], [width], [1])
 
 
 def _closeness(graph: Graph, values: str, points: np.ndarray) -> str:
@@ -235,28 +212,30 @@ def _closeness(graph: Graph, values: str, points: np.ndarray) -> str:
     return graph.affine(values, 2 * points.T, -(points**2).sum(axis=1))
 
 
-def _layers(scaled: _Scaled, layers: list[tuple[np.ndarray, np.ndarray]]) -> Head:
+def _layers(scaled: Scaler | Space, layers: list[tuple[np.ndarray, np.ndarray]]) -> Head:
     """Dense layers, as (weights, bias), with ReLU between them."""
 
-    def graft(graph: Graph, features: str) -> str:
-        values = graph.affine(scaled.graft(graph, features), *layers[0])
+    def add_to_graph(graph: Graph, features: str) -> str:
+        values = graph.affine(scaled.add_to_graph(graph, features), *layers[0])
         for layer in layers[1:]:
             values = graph.affine(graph.op("Relu", values), *layer)
         return values
 
-    return Head(graft)
+    return Head(add_to_graph)
 
 
-def _trees(lesson: Lesson, estimator: Any, convert: Callable[[Any, int], Any]) -> Head:
-    estimator.fit(lesson.grid, lesson.labels)
-    width = lesson.curves
+def _trees(training: TrainingSet, estimator: Any, convert: Callable[[Any, int], Any]) -> Head:
+    estimator.fit(training.grid, training.labels)
+    width = training.curves
 
-    def graft(graph: Graph, features: str) -> str:
+    def add_to_graph(graph: Graph, features: str) -> str:
         with warnings.catch_warnings(action="ignore"):
-            outputs = graph.include(convert(estimator, width), _first(graph, features, width))
+            outputs = graph.include(convert(estimator, width), graph.first_columns(features, width))
         return graph.op("Log", graph.op("Add", outputs["probabilities"], _FLOOR))
 
-    return Head(graft, lambda rows: np.log(estimator.predict_proba(rows[:, :width]) + _FLOOR))
+    return Head(
+        add_to_graph, lambda rows: np.log(estimator.predict_proba(rows[:, :width]) + _FLOOR)
+    )
 
 
 def _from_sklearn(estimator: Any, width: int) -> Any:

@@ -92,3 +92,12 @@ def ok_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
         if (right[above].sum() + 20 * expected) / (above.sum() + 20) >= RELIABLE:
             return float(threshold)
     return 0.995
+
+
+def stratified_sample(labels: np.ndarray, limit: int, seed: int = 0) -> np.ndarray:
+    """The numbers of at most `limit` parcels, with the common classes thinned first."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    counts, label = np.bincount(labels), labels[order]
+    rank = np.arange(len(order)) - (counts.cumsum() - counts)[label]
+    return np.sort(order[np.argsort(rank / np.sqrt(counts[label]), kind="stable")[:limit]])

@@ -4,29 +4,38 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..crops.labels import read_reference
+from ..crops.cropmap import records_of
+from ..crops.labels import FEWEST_PARCELS, Labels, is_prediction, read_reference
+from ..crops.legends import spelling
 from ..crops.mapstyle import crop_style
 from ..crops.metrics import Confusion
+from ..errors import ParcelCropError, listing
 from ..feedback import SILENT, Feedback
 from ..files.cells import id_keys
 from ..files.outputs import ResultLayer
 from ..files.parcels import Parcels
 from ..jobs.options import Layer
+from ..jobs.records import recorded_file
 from ..learn import fingerprints
 from ..learn.evidence import evidence
 from ..learn.inputs import Inputs, to_grid
 from ..learn.model import Model, load_model
-from ..learn.predict import Scores, assess
+from ..learn.predict import Scores
+from ..learn.statuses import assess
+from ..learn.validity import Validity
 from ..series.joining import join
 from ..series.table import Series
+from ..terms.fields import CORRECTION, MODEL_KEY
 from .examples import Examples, choose, groups_of, large_enough, merged
 from .features import Features, local_inputs
 from .fitting import NETWORKS, Fitted, auto_priors, fit_methods, fit_networks
-from .methods import Lesson
-from .transfer import ENOUGH
+from .methods import TrainingSet
+from .refined_map import refine_map
 from .validation import assign_folds
 
-_MAX_UNLABELLED = 4000  # parcels that pseudo-labelling draws on
+_MAX_UNLABELLED = 4000  # parcels without a label that help to shape the space of `transfer`
+_COMMON_CROP = 0.05  # share of a map's parcels
+_ENOUGH = 100  # labelled parcels of each class, past which unlabelled ones add nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +89,10 @@ def train_model(
             f"--{name.replace('_', '-')} has no effect with the method {settings.method}."
         )
     given = read_reference(parcels, settings.label_field)
+    if settings.label_field.lower() == CORRECTION and is_prediction(parcels, "crop"):
+        if settings.method in ("auto", "transfer"):
+            return _refine(join(everything, parcels), parcels, settings, feedback)
+        _refuse_lost_crops(parcels, given, settings.method)
     labels = merged(given, settings.legend) if settings.legend or settings.merge_codes else given
     labelled = np.flatnonzero(labels.number >= 0)
     series = join(everything, parcels).take(labelled)
@@ -111,12 +124,12 @@ def train_model(
     else:
         priors = auto_priors(labels, features) if method == "auto" else {method: 1.0}
         known = known[examples.rows]
-        few_labels = features.encoder and labels.counts.min() < ENOUGH and len(others)
+        few_labels = features.encoder and labels.counts.min() < _ENOUGH and len(others)
         unlabelled = _unlabelled(everything, others, features) if few_labels else known[:0]
-        lesson = Lesson(
+        training = TrainingSet(
             known, labels.number, features.curves, unlabelled, settings.random_features, seed
         )
-        fitted = fit_methods(priors, features, lesson, labels, folds, fitting)
+        fitted = fit_methods(priors, features, training, labels, folds, fitting)
 
     held_out = fitted.probabilities.argmax(axis=1)
     confusion = Confusion.of(list(map(str, labels.values)), labels.number, held_out)
@@ -133,7 +146,8 @@ def train_model(
         fingerprints.KEY: fingerprints.record(series, held_out),
     }
     groups = groups_of(labels.values, given, settings.legend)
-    model = replace(fitted.model, groups=groups, training=summary)
+    validity = replace(Validity.of(series), dates=Validity.of(everything).dates)
+    model = replace(fitted.model, groups=groups, validity=validity, training=summary)
     feedback.info(f"Cross-validated accuracy: {confusion.accuracy:.1%}.")
 
     if model.inputs != features.inputs:  # a fine-tuned network keeps its own grid
@@ -141,11 +155,54 @@ def train_model(
     else:
         clear = clear[examples.rows]
     fields = assess(
-        series, model, SILENT, Scores(fitted.probabilities, np.zeros(len(series)), clear)
+        series,
+        replace(model, validity=None),
+        SILENT,
+        Scores(fitted.probabilities, np.zeros(len(series)), clear),
     )
     fields["reference"], fields["fold"] = labels.column(), folds + 1
     validation = ResultLayer(parcels, fields, crop_style(model.classes, fields))
     return Training(replace(fitted, model=model), examples, confusion, validation)
+
+
+def _refine(
+    series: Series, crop_map: Parcels, settings: TrainingSettings, feedback: Feedback
+) -> Training:
+    """A map's corrections are its most unusual parcels, so they are added to its model."""
+    feedback.info("The corrections are added to what the map's model knows, as refine does.")
+    recorded = recorded_file(crop_map.source, records_of(crop_map.source), MODEL_KEY)
+    refined = refine_map(
+        series,
+        crop_map.without_results(),
+        None,
+        model=settings.model or (load_model(recorded.path) if recorded else None),
+        legend=settings.legend,
+        screen_clouds=bool(settings.inputs.screening),
+        feedback=feedback,
+    )
+    model, fit = refined.model(), refined.refinement
+    rows = np.flatnonzero(fit.labelled)
+    probabilities = fit.fit.probabilities[rows]
+    # A label that names only a group stands for the likeliest crop of that group.
+    truth = np.where(fit.problem.allowed[rows], probabilities, -1).argmax(axis=1)
+    labels = Labels(list(model.classes), truth)
+    note = "These figures are for the corrected parcels alone, which are the hardest of the map."
+    fields = fit.fields().drop(columns="review").iloc[rows].reset_index(drop=True)
+    fields["reference"], fields["fold"] = labels.column(), fit.problem.folds[rows] + 1
+    return Training(
+        Fitted(model, probabilities, {}, {}),
+        Examples(rows, labels, [], [note]),
+        Confusion.of(list(map(str, model.classes)), truth, fit.predicted[rows]),
+        ResultLayer(refined.layer.parcels.take(rows), fields, crop_style(model.classes, fields)),
+    )
+
+
+def _refuse_lost_crops(crop_map: Parcels, corrections: Labels, method: str) -> None:
+    crops = Labels.of(crop_map.field("crop"))
+    common = crops.keeping(crops.counts >= _COMMON_CROP * crops.counts.sum()).values
+    taught = corrections.keeping(corrections.counts >= FEWEST_PARCELS).values
+    if lost := sorted({*map(spelling, common)} - {*map(spelling, taught)}):
+        raise ParcelCropError("corrections_lack_crops", crops=listing(lost), method=method)
 
 
 def _unlabelled(everything: Series, others: np.ndarray, features: Features) -> np.ndarray:

@@ -3,11 +3,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from parcelcrop.core.check.crossfit import cross_fit
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.terms.crops import GROUP_OF
+from parcelcrop.core.train.crossfit import Problem
 
 
 @pytest.fixture
@@ -95,11 +95,17 @@ def test_a_parcels_own_label_has_no_effect_on_its_prediction():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(90, 30)).astype(np.float32)
     allowed = np.eye(3, dtype=bool)[rng.integers(3, size=90)]
-    rest = np.zeros((90, 3), np.float32), np.arange(90) % 8, Feedback()
-    before = cross_fit(points, allowed, *rest)
+    rest = np.zeros((90, 3), np.float32), np.arange(90) % 8, 3, np.zeros(90, bool), np.full(90, -1)
+
+    def logits():
+        fit = Problem(points, allowed, *rest).solve(Feedback())
+        logs = np.log(fit.probabilities) / fit.scale
+        return logs - logs[:, :1]
+
+    before = logits()
     allowed[0] = np.roll(allowed[0], 1)
-    after = cross_fit(points, allowed, *rest)
-    assert list(before[0]) == list(after[0])
+    after = logits()
+    np.testing.assert_allclose(before[0], after[0], atol=1e-5)
     assert not np.allclose(before, after)
 
 
@@ -157,12 +163,12 @@ def test_a_lower_share_of_false_alarms_flags_fewer(tarn):
     assert check(parcels, false_alarms=0.05)["RED"] < check(parcels, false_alarms=5)["RED"]
 
 
-def test_triticale_fallow_and_rare_crops_are_never_red(tarn):
+def test_triticale_grassy_fallow_and_rare_crops_are_never_red(tarn):
     parcels, check = tarn
     parcels = parcels[::3].reset_index(drop=True)
     changes = {
         "TTH": parcels.index[parcels["crop"] == "winter_wheat"][:40],
-        "J6S": parcels.index[::20],
+        "J6S": parcels.index[parcels["crop"] == "grassland"][::10],
         "saffron": [1, 301, 601],
         "sunflower": parcels.index[parcels["crop"] == "rapeseed"][1:4],
     }
@@ -172,9 +178,20 @@ def test_triticale_fallow_and_rare_crops_are_never_red(tarn):
     assert (layer.loc["TTH", "verdict"] == "green").mean() > 0.9
     assert "red" not in set(layer.loc[list(changes), "verdict"])
     assert set(layer.loc[["J6S", "saffron"], "reason"]) == {
-        "Not checked: J6S (Fallow) is a land use that cannot be checked from images.",
+        "Not checked: J6S (Fallow) is fallow, and no sown crop is evident on it.",
         "Not checked: the model does not know saffron, and too few parcels here declare it.",
     }
+
+
+@pytest.mark.parametrize("fallow", ["J6S", "Fallow", "fallow_land_not_crop"])
+def test_maize_on_declared_fallow_is_red(tarn, fallow):
+    parcels, check = tarn
+    parcels = parcels[::3].reset_index(drop=True)
+    hidden = parcels.index[parcels["crop"] == "maize"][:12]
+    parcels.loc[hidden, "crop"] = fallow
+    layer = check(parcels).layer().loc[hidden]
+    assert (layer["reason_code"] == "crop_on_fallow").sum() >= 10
+    assert set(layer["verdict"][layer["reason_code"] == "crop_on_fallow"]) == {"red"}
 
 
 def test_a_single_farm_leans_on_the_pretrained_model(tarn):

@@ -42,7 +42,9 @@ def test_every_parcel_comes_back_once_with_a_status(farm, predict):
     assert set(layer["Crop_in"]) == {"mine"}
     assert layer.crs == farm.layer.crs
     assert not layer["trained"].any()
-    assert "early: 19 ok (19.0 ha)" in outcome.log
+    for crop, count in layer["crop"][layer["status"] == "ok"].value_counts().items():
+        assert count > 10
+        assert f"{crop}: {count} ok ({count}.0 ha)" in outcome.log
     assert "1 no imagery (1.0 ha)" in outcome.log
     assert "Hectares by crop" in Path(outcome["REPORT"]).read_text(encoding="utf-8")
 
@@ -145,12 +147,10 @@ renderer.startRender(context, layer.fields())
 for feature in layer.getFeatures():
     context.expressionContext().setFeature(feature)
     drawn = renderer.legendKeysForFeature(feature, context)
-    (symbol,) = filter(None, (renderer.rootRule().findRuleByKey(key).symbol() for key in drawn))
-    fill = symbol.symbolLayer(0)
-    colour = fill.dataDefinedProperties().valueAsColor(
-        QgsSymbolLayer.Property.FillColor, context.expressionContext(), fill.color()
-    )[0]
-    looks.append([colour.name(), symbol.symbolLayerCount() > 1, fill.strokeWidth() > 0.5])
+    symbols = [r.symbol() for r in renderer.rootRule().children() if r.ruleKey() in drawn]
+    fill, outline = symbols[0].symbolLayer(0), symbols[-1].symbolLayer(0)
+    is_hatched = symbols[0].symbolLayerCount() > 1
+    looks.append([fill.color().name(), is_hatched, outline.strokeWidth() > 0.5])
 renderer.stopRender(context)
 print(json.dumps({"looks": looks, "aliases": layer.attributeAliases()}))
 """

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from parcelcrop.core.train.methods import METHODS, Head, Lesson
-from parcelcrop.core.train.transfer import CLIP, standardiser
+from parcelcrop.core.train.methods import METHODS, Head, TrainingSet
+from parcelcrop.core.train.softmax import PENALTY
+from parcelcrop.core.train.space import Scaler, Space
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -34,18 +35,14 @@ class Problem:
 
     def logits(self, method):
         """What the graph of a freshly fitted method gives for the test parcels."""
-        head = METHODS[method](Lesson(self.train, self.labels, CURVES, self.train[:0]))
-        logits = Head(head.graft).logits(self.test)
+        head = METHODS[method](TrainingSet(self.train, self.labels, CURVES, self.train[:0]))
+        logits = Head(head.add_to_graph).logits(self.test)
         assert (logits.argmax(axis=1) == self.truth).mean() > 0.75
         return logits
 
-    def scaled(self, width=CURVES):
+    def scaled(self):
         """The training and the test parcels, standardised in NumPy."""
-        centre, scale, weight = standardiser(self.train[:, :width], CURVES)
-        return [
-            ((points[:, :width] - centre) * scale).clip(-CLIP, CLIP) * weight
-            for points in (self.train, self.test)
-        ]
+        return list(map(Scaler.fit(self.train[:, :CURVES], CURVES), (self.train, self.test)))
 
 
 @pytest.fixture(params=[2, 4], ids="{} classes".format)
@@ -131,9 +128,10 @@ def test_knn(problem):
 
 def test_transfer(problem):
     """Ours allows for 1% of wrong labels and stops early, so it is close rather than equal."""
-    train, test = ([*p.T, np.full(len(p), 2)] for p in problem.scaled(12))  # a penalised intercept
+    points = map(Space.fit(problem.train, CURVES, TRAINED), (problem.train, problem.test))
+    train, test = ([*p.T, np.full(len(p), 2)] for p in points)  # a penalised intercept
     # With two classes, scikit-learn penalises one vector of weights where we penalise two halves.
-    inverse_penalty = 1 if problem.labels.max() == 1 else 0.5
+    inverse_penalty = (2 if problem.labels.max() == 1 else 1) / PENALTY
     regression = LogisticRegression(C=inverse_penalty, fit_intercept=False)
     expected = regression.fit(np.transpose(train), problem.labels).predict_proba(np.transpose(test))
     difference = np.abs(softmax(problem.logits("transfer"), axis=1) - expected)

@@ -8,7 +8,6 @@ from parcelcrop.core.jobs.train import METHODS as OFFERED
 from parcelcrop.core.learn.model import load_model
 from parcelcrop.core.train import fitting
 from parcelcrop.core.train.methods import METHODS, Head
-from parcelcrop.core.train.transfer import adopt
 from parcelcrop.core.train.validation import assign_folds, blend_weights, ok_threshold
 from scipy.special import softmax
 
@@ -99,16 +98,16 @@ def test_random_labels_get_chance_accuracy_and_no_confidence(farm, train, predic
 def test_a_fold_is_predicted_without_its_own_parcels(farm, train, monkeypatch):
     taught, tested = [], []
 
-    def spy(lesson):
-        head = METHODS["knn"](lesson)
-        seen = {row.tobytes() for row in (*lesson.features, *lesson.unlabelled)}
+    def spy(training):
+        head = METHODS["knn"](training)
+        seen = {row.tobytes() for row in (*training.features, *training.unlabelled)}
         taught.append(len(seen))
 
         def logits(rows):
             tested.extend(row.tobytes() in seen for row in rows)
             return head.logits(rows)
 
-        return Head(head.graft, logits)
+        return Head(head.add_to_graph, logits)
 
     monkeypatch.setitem(METHODS, "transfer", spy)
     farm.layer.loc[30:, "label"] = None
@@ -163,16 +162,6 @@ def test_a_network_without_pytorch_says_what_to_do(train, monkeypatch):
     assert train(method="transfer")["ACCURACY"] > 0.9
 
 
-def test_unlabelled_parcels_of_another_crop_are_not_adopted():
-    rng = np.random.default_rng(0)
-    crop = np.arange(300) % 3
-    points = (rng.normal(size=(300, 20)) + 12 * np.eye(20)[crop]).astype(np.float32)
-    labelled = np.flatnonzero(crop < 2)[:10]
-    found, labels, _ = adopt(points[labelled], crop[labelled], points[15:])
-    assert len(found) > 100
-    assert list(found[:, :3].argmax(axis=1)) == list(labels)
-
-
 def test_a_blend_follows_the_better_method_and_is_calibrated():
     rng = np.random.default_rng(0)
     true, noise = rng.normal(0, 2, (2, 4000, 4))
@@ -185,7 +174,7 @@ def test_a_blend_follows_the_better_method_and_is_calibrated():
 
 
 def test_a_blend_on_very_many_parcels_keeps_its_small_classes(farm, train, monkeypatch):
-    monkeypatch.setattr(fitting, "MOST_BLENDED", 30)
+    monkeypatch.setattr(fitting, "MAX_BLENDED", 30)
     monkeypatch.setattr(fitting, "_SMALL_CLASS", 6)
     farm.layer.loc[(farm.crop == 2) & (farm.layer.index > 18), "label"] = None
     outcome = train(method="auto", folds=2, validation=farm.folder / "held.gpkg")

@@ -5,7 +5,7 @@ from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.learn.inputs import Inputs, to_grid
 from parcelcrop.core.learn.model import Model, load_model
-from parcelcrop.core.learn.predict import assess
+from parcelcrop.core.learn.statuses import assess
 
 torch = pytest.importorskip("torch")
 from parcelcrop.core.train.torch.network import Network, stored_weights, to_onnx  # noqa: E402

@@ -6,7 +6,7 @@ import pytest
 import shapely
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
-from parcelcrop.core.learn.predict import assess
+from parcelcrop.core.learn.statuses import assess
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from parcelcrop.core.errors import templates
 from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
 from parcelcrop.core.terms.reasons import REASONS
-from parcelcrop.core.terms.statuses import STATUSES, VERDICTS
+from parcelcrop.core.terms.statuses import INCOMPLETE, STATUSES, VERDICTS
 
 ROOT = Path(__file__).resolve().parents[2]
 FRENCH = json.loads((ROOT / "i18n" / "fr.json").read_bytes())
@@ -60,7 +60,10 @@ def in_examples():
 def in_styles():
     styles = (
         mapstyle.crop_style(
-            CLASSES, pd.DataFrame(product(CLASSES, STATUSES), columns=["crop", "status"])
+            CLASSES,
+            pd.DataFrame(product(CLASSES, STATUSES), columns=["crop", "status"]).assign(
+                crop_group="grass", group_ok=False
+            ),
         ),
         mapstyle.verdict_style(),
         mapstyle.declared_style(CROPS),
@@ -75,7 +78,7 @@ def in_styles():
 def shown():
     """In the order of the catalogue."""
     texts = [*in_declarations(), *in_examples(), *in_styles(), *REASONS.values(), *in_code()]
-    texts += [access.remedy for access in (Access, S3Keys, Token)]
+    texts += [INCOMPLETE, *(access.remedy for access in (Access, S3Keys, Token))]
     return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
 
 

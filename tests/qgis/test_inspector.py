@@ -30,6 +30,8 @@ UPDATE crops SET status = 'uncertain', confidence = 0.4, conf_2 = 0.3, crop = 'm
 UPDATE crops SET status = 'unfamiliar' WHERE parcel_id = 30;
 UPDATE crops SET status = 'too_cloudy', crop = NULL, confidence = NULL, crop_2 = NULL,
     conf_2 = NULL WHERE parcel_id = 40;
+UPDATE crops SET group_ok = status = 'ok',
+    review = CASE parcel_id WHEN 30 THEN 1 WHEN 20 THEN 2 WHEN 10 THEN 3 END;
 """
 
 
@@ -218,7 +220,11 @@ def test_discarding_the_edits_puts_the_parcels_back_to_review(inspect, path, wai
     assert inspector.review.left == 3
 
 
-def test_corrections_survive_classifying_onto_the_open_map(inspect, path, sample, rows, wait):
+def test_corrections_survive_classifying_onto_the_open_map(
+    crop_map, inspect, path, sample, rows, wait
+):
+    [declared] = [row["declared"] for row in rows(crop_map) if row["parcel_id"] == 20]
+    change(path, f"UPDATE crops SET declared = '{declared}' WHERE parcel_id = 20")
     inspector = inspect(path)
     layer = inspector.map.layer
     layer.startEditing()  # by the user, so the map stays in edit mode after saving
@@ -371,3 +377,86 @@ def test_removing_the_map_empties_the_inspector(inspect, path, project):
     QgsApplication.processEvents()
     assert panel.hint.isVisible()
     assert not (panel.next.isEnabled() or inspector.pointer.outline.numberOfVertices())
+
+
+def type_in(line, text):
+    QTest.keyClicks(line, text)
+    QTest.keyClick(line, Qt.Key.Key_Return)
+    QgsApplication.processEvents()
+
+
+def legend(layer):
+    return [rule.label() for rule in layer.renderer().rootRule().children()]
+
+
+def test_any_crop_and_a_note_are_stored_with_their_author(inspect, path, rows):
+    inspector = inspect(path)
+    choices = select(inspector, 20).choices
+    type_in(choices.typed, "d'Anjou <b>pears")
+    type_in(choices.note, "Seen from the road")
+    assert "d'Anjou <b>pears" in legend(inspector.map.layer)
+    type_in(select(inspector, 10).choices.typed, "WINTER wheat")
+    assert choices.note.text() == ""
+    inspector.panel.save.click()
+    stored = {row["parcel_id"]: row for row in rows(path)}
+    assert stored[20]["crop_user"] == stored[20]["crop_final"] == "d'Anjou <b>pears"
+    assert stored[10]["crop_user"] == "winter_wheat"
+    assert [stored[n]["crop_note"] for n in (20, 10)] == ["Seen from the road", None]
+    assert stored[20]["decided_by"] in (
+        QgsApplication.userFullName(),
+        QgsApplication.userLoginName(),
+    )
+    when = datetime.datetime.fromisoformat(stored[20]["decided_on"])
+    assert abs(when - datetime.datetime.now(datetime.UTC)) < datetime.timedelta(minutes=5)
+
+
+def test_a_selection_is_labelled_and_undone_in_one_step(inspect, path):
+    inspector = inspect(path)
+    layer = inspector.map.layer
+    layer.selectByExpression("parcel_id IN (3, 4, 5)")
+    choose(inspector.panel, "Rice")
+    assert decisions(layer) == {3: "rice", 4: "rice", 5: "rice"}
+    inspector.panel.next.click()  # The selection stays, but the next decision is for one parcel.
+    choose(inspector.panel, "Potato")
+    assert decisions(layer) == {3: "rice", 4: "rice", 5: "rice", 30: "potato"}
+    for _ in range(2):
+        inspector.panel.undo.click()
+    assert decisions(layer) == {}
+
+
+def test_the_final_crop_follows_an_edit_in_the_attribute_table(path):
+    layer = QgsVectorLayer(str(path), "map")
+    fid, index = next(layer.getFeatures("parcel_id = 20")).id(), layer.fields().indexOf("crop_user")
+    layer.startEditing()
+    for correction, final in (("rice", "rice"), (None, "maize")):
+        layer.changeAttributeValue(fid, index, correction)
+        assert layer.getFeature(fid)["crop_final"] == final
+    layer.rollBack()
+
+
+def test_updating_the_map_teaches_a_new_crop_to_similar_parcels(
+    inspect, crop_map, tmp_path, rows, wait
+):
+    path = shutil.copy(crop_map, tmp_path / "crops.gpkg")
+    inspector = inspect(path)
+    updater, layer = inspector.panel.updater, inspector.map.layer
+    updater.button.click()
+    wait(lambda: not updater.is_running)
+    assert "holds no known crop" in updater.message.text()
+
+    maize = [row["parcel_id"] for row in rows(path) if row["declared"] == row["crop"] == "maize"]
+    taught, others = maize[::2], maize[1::2]
+    layer.selectByExpression(f"parcel_id IN ({', '.join(map(str, taught))})")
+    type_in(inspector.panel.choices.typed, "sorghum")
+    type_in(inspector.panel.choices.note, "Trial")
+    updater.button.click()
+    assert not layer.startEditing()
+    wait(lambda: not updater.is_running)
+    QgsApplication.processEvents()
+    shown = {feature["parcel_id"]: feature for feature in layer.getFeatures()}
+    assert {shown[n]["crop_final"] for n in maize} == {"sorghum"}
+    assert all(shown[n]["crop_note"] == "Trial" and shown[n]["decided_on"] for n in taught)
+    changed = int(re.search(r"changed the crop of (\d+)", updater.message.text())[1])
+    assert len(others) <= changed < len(shown) / 4
+    assert legend(layer).count("sorghum") == 1
+    assert layer.startEditing()

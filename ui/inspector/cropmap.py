@@ -25,6 +25,7 @@ from ...core.terms.expressions import literal
 from ...i18n import tr
 from ...processing.errors import PluginError
 from ...processing.sources import layer_file
+from .decisions import Decisions
 
 USER_FIELD = "crop_user"
 _REQUIRED_FIELDS = ("parcel_id", "crop", "confidence", "status", USER_FIELD)
@@ -59,7 +60,7 @@ class CropMap:
         self.classes: list[Label] = []
         self._file: Layer | None = None
         self._recorded: dict[str, str] = {}
-        self._began_editing = False
+        self.decisions = Decisions(layer)
 
     def read_record(self) -> None:
         """Read what the engine stored with the layer."""
@@ -100,6 +101,12 @@ class CropMap:
         crops = sorted(value for value in values if not QgsVariantUtils.isNull(value))
         return list(CLASSES) if set(crops) <= set(CLASSES) else crops
 
+    def crops_to_offer(self) -> list[Label]:
+        """The model's classes, and the crops that the user has added."""
+        own = self.layer.uniqueValues(self.layer.fields().lookupField(USER_FIELD))
+        known = set(map(str, self.classes))
+        return self.classes + [crop for crop in own if has_value(crop) and str(crop) not in known]
+
     def has(self, field: str) -> bool:
         return bool(self.layer.fields().lookupField(field) >= 0)
 
@@ -135,17 +142,22 @@ class CropMap:
         return next((feature.id() for feature in self.layer.getFeatures(request)), None)
 
     def doubtful(self) -> tuple[list[int], set[int]]:
-        """The feature ids to review, worst first, and those among them that have a decision."""
-        if self.is_checked:
-            kind, worst, other, score, sign = "verdict", "red", "yellow", "doubt", -1
+        """The feature ids to review, in order, and those among them that have a decision."""
+        # A map of release 0.1.0 has no review order, so its most doubtful parcels come first.
+        if self.has("review") and self.has("group_ok"):
+            listed, keys = '"review" IS NOT NULL', ['"review"']
+        elif self.is_checked:
+            listed, keys = """"verdict" IN ('red', 'yellow')""", ['"verdict"', '-"doubt"']
         else:
-            kind, worst, other, score, sign = "status", "unfamiliar", "uncertain", "confidence", 1
-        request = QgsFeatureRequest().setFilterExpression(f""""{kind}" IN ('{worst}', '{other}')""")
-        indices = [self.layer.fields().lookupField(name) for name in (kind, score, USER_FIELD)]
-        request.setFlags(Qgis.FeatureRequestFlag.NoGeometry).setSubsetOfAttributes(indices)
-        rows = [(*map(f.attribute, indices), f.id()) for f in self.layer.getFeatures(request)]
-        rows.sort(key=lambda row: (row[0] != worst, sign * (row[1] or 0), row[3]))
-        return [row[3] for row in rows], {fid for _, _, crop, fid in rows if has_value(crop)}
+            listed = """"status" IN ('unfamiliar', 'uncertain')"""
+            keys = [""""status" = 'uncertain'""", '"confidence"']
+        request = QgsFeatureRequest().setFilterExpression(listed)
+        for key in keys:
+            request.addOrderBy(key)
+        index = self.layer.fields().lookupField(USER_FIELD)
+        request.setFlags(Qgis.FeatureRequestFlag.NoGeometry).setSubsetOfAttributes([index])
+        rows = [(f.id(), f.attribute(index)) for f in self.layer.getFeatures(request)]
+        return [fid for fid, _ in rows], {fid for fid, crop in rows if has_value(crop)}
 
     def lies_at(self, parcel: Parcel, longitude: float, latitude: float) -> bool:
         """Whether a position is at this parcel, with a margin in case its outline was redrawn."""
@@ -159,36 +171,13 @@ class CropMap:
             return False
         return bool(parcel.feature.geometry().boundingBox().scaled(1.2).contains(point))
 
-    def as_field_value(self, crop: Label) -> Label | None:
-        """Convert a crop to the type of `crop_user`. Return None if that field cannot hold it."""
-        try:
-            return self.layer.fields().field(USER_FIELD).convertCompatible(crop)
-        except ValueError:
-            return None
-
-    def decide(self, parcel: Parcel, crop: Label | None) -> None:
-        """Set or empty `crop_user`, as one step of the layer's undo history."""
-        self._began_editing |= not self.layer.isEditable()
-        if self.layer.isEditable() or self.layer.startEditing():
-            self.layer.beginEditCommand(tr("Crop of parcel {id}").format(id=parcel["parcel_id"]))
-            index = self.layer.fields().lookupField(USER_FIELD)
-            value = None if crop is None else self.as_field_value(crop)
-            if self.layer.changeAttributeValue(parcel.feature.id(), index, value):
-                self.layer.endEditCommand()
-                self.layer.triggerRepaint()
-                return
-            self.layer.destroyEditCommand()
-        raise PluginError(
-            tr("The layer {name} cannot be edited: save a copy that is not read-only.").format(
-                name=self.layer.name()
-            )
-        )
-
-    def save(self) -> None:
-        """Write the edits, and leave edit mode if a decision turned it on."""
-        stop, self._began_editing = self._began_editing, False
-        if not self.layer.commitChanges(stop):
-            raise PluginError(" ".join(self.layer.commitErrors()))
+    def refining_parameters(self) -> dict[str, str]:
+        """The parameters with which `refine` makes this map again, in its own file."""
+        if not self._file:
+            raise PluginError(tr("This map is not in a file. Save it as a GeoPackage first."))
+        file, chosen = str(self._file), self.layer.customProperty(_SERIES)
+        inputs = {"SERIES": chosen, "PARCELS": file} if chosen else {"SERIES": file}
+        return inputs | {"OUTPUT": file}
 
 
 def has_value(value: Any) -> bool:

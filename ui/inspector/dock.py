@@ -50,6 +50,9 @@ class Inspector(QgsDockWidget):
         panel.next.clicked.connect(lambda: self._step(self.review.next()))
         panel.previous.clicked.connect(lambda: self._step(self.review.previous()))
         panel.choices.chosen.connect(self._decide)
+        panel.choices.noted.connect(self._write_note)
+        panel.updater.button.clicked.connect(self._update)
+        panel.updater.ended.connect(self._reload.start)
         panel.undo.clicked.connect(lambda: self.map and self.map.layer.undoStack().undo())
         panel.save.clicked.connect(self._save)
         panel.series.fileChanged.connect(self._choose_series)
@@ -130,6 +133,8 @@ class Inspector(QgsDockWidget):
             signal.disconnect(slot)
         self.map, self.parcel, self.review, self._neighbours = None, None, Review(), None
         self._stepping, self._undone = False, None
+        self.panel.choices.show_selection(0)
+        self.panel.updater.say("")
         if layer is not None:
             self.map, self._connected = CropMap(layer), self._signals(layer)
             for signal, slot in self._connected:
@@ -150,6 +155,7 @@ class Inspector(QgsDockWidget):
         self._show(fid)
 
     def _show(self, fid: int | None) -> None:
+        self.panel.choices.send_note()  # It belongs to the parcel that was shown until now.
         self._redraw.stop()
         self.parcel = self.map.parcel(fid) if self.map and fid is not None else None
         if self.map and self.parcel and self._neighbours:
@@ -169,15 +175,20 @@ class Inspector(QgsDockWidget):
         self._open_or_close(True)
         if self.map:
             self._stepping = False
+            self.panel.choices.show_selection(0)
             self._show(self.pointer.feature_at(self.map.layer, point))
 
     def _show_selected(self) -> None:
-        if self.map and self.map.layer.selectedFeatureCount() == 1:
+        self.panel.choices.send_note()
+        selected = self.map.layer.selectedFeatureIds() if self.map else []
+        self.panel.choices.show_selection(len(selected))
+        if selected:
             self._stepping = False
-            self._show(self.map.layer.selectedFeatureIds()[0])
+            self._show(min(selected))
 
     def _step(self, fid: int | None) -> None:
         self._stepping = True
+        self.panel.choices.show_selection(0)
         self._show(fid)
         if self.map and self.parcel:
             self.pointer.go_to(self.map.layer, self.parcel.feature.geometry())
@@ -186,12 +197,31 @@ class Inspector(QgsDockWidget):
         if not (self.map and self.parcel):
             return
         with self._showing_errors():
-            self.map.decide(self.parcel, crop)
+            self.map.decisions.set_crop(self._targets(), crop)
+            if crop is not None and crop not in self.map.classes:
+                self.panel.choices.show_classes(self.map.crops_to_offer())
             self.iface.setActiveLayer(self.map.layer)  # Edit > Undo acts on the active layer.
             if self._stepping and crop is not None and self.review.left:
                 self._step(self.review.next())
                 return
         self._show_again()
+
+    def _targets(self) -> list[int]:
+        """The feature ids that a decision or a note is for."""
+        if self.map and self.panel.choices.selection.isChecked():
+            return list(self.map.layer.selectedFeatureIds())
+        return [self.parcel.feature.id()] if self.parcel else []
+
+    def _write_note(self, note: str) -> None:
+        with self._showing_errors():
+            if self.map and self.parcel:
+                self.map.decisions.set_note(self._targets(), note)
+
+    def _update(self) -> None:
+        if self.map:
+            self.panel.choices.send_note()
+            self.panel.updater.start(self.map)
+            self._show_again()
 
     def _on_value_changed(self, fid: int, index: int, value: Any) -> None:
         """Record a changed decision. After an undo or redo, the review returns to that parcel."""
@@ -205,7 +235,8 @@ class Inspector(QgsDockWidget):
     def _save(self) -> None:
         with self._showing_errors():
             if self.map:
-                self.map.save()
+                self.panel.choices.send_note()
+                self.map.decisions.save()
 
     def _choose_series(self, source: str) -> None:
         if self.map:

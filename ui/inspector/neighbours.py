@@ -51,7 +51,7 @@ class Neighbours:
         if parcel.feature.geometry().isEmpty():
             return []
         condition = f'{condition} AND "{USER_FIELD}" IS NULL'
-        if (stored := self._map.as_field_value(crop)) is not None:
+        if (stored := self._map.decisions.as_field_value(crop)) is not None:
             condition = f'({condition}) OR "{USER_FIELD}" = {literal(stored)}'
         centre = parcel.feature.geometry().boundingBox().center()
         scale = QgsUnitTypes.fromUnitToUnitFactor(

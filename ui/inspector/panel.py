@@ -23,6 +23,7 @@ from .choices import Choices
 from .cropmap import CropMap, Parcel
 from .review import Review
 from .season import SeasonView
+from .updating import Updater
 
 
 class Panel(QScrollArea):
@@ -33,13 +34,14 @@ class Panel(QScrollArea):
         self.pick = QToolButton(checkable=True, toolTip=tr("Pick a parcel on the map"))
         self.pick.setIcon(QgsApplication.getThemeIcon("/mActionIdentify.svg"))
         self.previous, self.next = QPushButton(tr("Previous")), QPushButton(tr("Next doubtful"))
-        self.next.setToolTip(tr("Go through the doubtful parcels, worst first"))
+        self.next.setToolTip(tr("Go through the doubtful parcels, those that teach the most first"))
         self.progress, self.hint = plain_label(), plain_label()
         self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.title, self.status, self.reason = plain_label(bold=True), plain_label(), plain_label()
         self.status.setWordWrap(False)
         self.choices, self.season = Choices(), SeasonView()
         self.undo, self.save = QPushButton(tr("Undo")), QPushButton(tr("Save edits"))
+        self.updater = Updater()
         self.series, self.declared = QgsFileWidget(), QgsFieldComboBox()
         self.declared.setAllowEmptyFieldName(True)
         self.declared.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -63,6 +65,7 @@ class Panel(QScrollArea):
         layout.addWidget(self.details, 1)
         layout.addWidget(self.hint, 1)
         layout.addLayout(_row(self.undo, self.save, stretched=self.save))
+        layout.addWidget(self.updater)
         layout.addWidget(self.sources)
         self.sources.setCollapsed(True)
         self.setWidgetResizable(True)
@@ -70,7 +73,7 @@ class Panel(QScrollArea):
         self.setMinimumWidth(54 * self.fontMetrics().averageCharWidth())
 
     def show_map(self, crop_map: CropMap) -> None:
-        self.choices.show_classes(crop_map.classes)
+        self.choices.show_classes(crop_map.crops_to_offer())
         source = crop_map.series
         self.series.blockSignals(True)
         self.series.setFilePath(str(source or ""))
@@ -87,6 +90,10 @@ class Panel(QScrollArea):
         self.previous.setEnabled(review.previous() is not None)
         self.undo.setEnabled(bool(crop_map and crop_map.layer.undoStack().canUndo()))
         self.save.setEnabled(bool(crop_map and crop_map.layer.isModified()))
+        # Refining would replace the verdicts of a check.
+        self.updater.setVisible(bool(crop_map and not crop_map.is_checked))
+        self.updater.button.setEnabled(not self.updater.is_running)
+        self.choices.setEnabled(not self.updater.is_running)
         if not crop_map:
             self.progress.clear()
             self.hint.setText(tr("Click a crop map in the Layers panel."))

@@ -67,10 +67,15 @@ def _why_uncertain(parcel: Parcel, threshold: float) -> str:
             needed=percent(threshold), confidence=percent(confidence)
         )
     else:
-        why = tr("The images cover too little of the season that the model learnt from.")
+        why = tr(
+            "The images cover too little of the season, or the model was not validated on parcels "
+            "like this one."
+        )
     group = parcel["crop_group"]
     if group is None or group == parcel["crop"]:
         return why
+    if parcel["group_ok"]:
+        return why + " " + tr("Its group is reliable: {group}.").format(group=crop_name(group))
     return why + " " + tr("Likeliest group: {group}.").format(group=crop_name(group))
 
 
