@@ -14,8 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import parcelcrop
-from measure import ROOT, WORK, print_table
+from measure import ROOT, print_table
 from parcelcrop.core.crops.labels import Labels
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.options import Layer

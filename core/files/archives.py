@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
+from typing import IO, cast
 
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
-from typing import IO, cast
 
 _GDAL_FORMATS = (".gpkg", ".shp", ".gdb", ".geojson", ".fgb", ".gml", ".kml", ".tab", ".gpx")
 _OTHER_FORMATS = (".parquet", ".geoparquet")

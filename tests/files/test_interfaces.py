@@ -12,7 +12,7 @@ from parcelcrop.core import jobs
 
 COMMANDS = (
     "check classify cluster compare download evaluate extract impute indices inspect parcels pca "
-    "predict sample scenes temporal train zonal"
+    "predict refine sample scenes temporal train zonal"
 )
 
 

@@ -147,7 +147,10 @@ def test_a_map_is_made_again_in_its_own_place(sample, tmp_path, suffix):
         parcelcrop.predict(series=output, output=output)
     after = read(output)
     assert sorted(after) == sorted(before)
-    pd.testing.assert_frame_equal(after[list(before)], before)
+    kept = before.columns.drop(["review", "crop_final"])  # These two follow the correction.
+    pd.testing.assert_frame_equal(after[kept], before[kept])
+    assert value(output, "crop_final") == "rice"
+    assert pd.isna(value(output, "review"))
     parcelcrop.classify(**sample, output=output)
     assert (value(output, "crop_user"), value(output, "visit_note")) == ("rice", "wet")
 

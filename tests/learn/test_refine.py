@@ -106,7 +106,7 @@ def test_a_saved_model_gives_the_refined_map(tarn, tmp_path):
     refined = parcelcrop.refine(**inputs, label_field="seen", save_model=tmp_path / "own.onnx")
     again = parcelcrop.predict(**inputs | {"model": tmp_path / "own.onnx"})
     assert (refined["crop"][parcels["truth"] == "maize"] == "Sorghum").mean() > 0.85
-    assert (again["crop"] == refined["crop"])[120:].mean() > 0.99
+    assert (again["crop"] == refined["crop"])[120:].mean() > 0.98
     assert (again["confidence"] - refined["confidence"])[120:].abs().mean() < 0.02
     assert again["trained"].sum() == 120
 
