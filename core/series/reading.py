@@ -27,9 +27,9 @@ from .units import to_physical
 
 _SWAP_SAMPLE = 50  # parcels
 _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make a curve smoother
-#: How much of its roughness a curve may keep once the swap is undone, for a few parcels and for a
-#: whole sample. On the reference tables, correct dates give at least 0.88 and 0.98.
-_SMOOTHER_FEW, _SMOOTHER_SAMPLE = 0.85, 0.96
+#: How much of its roughness a curve may keep once the swap is undone. On the reference tables,
+#: correct dates give at least 0.88.
+_SMOOTHER = 0.85
 _REVISIT, _MAX_ORBITS = 5, 3  # days, and orbits from which one place is seen
 _OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "extraction")
 _POSITIONS = {".geo", *(name for pair in POSITION_COLUMNS for name in pair)}
@@ -95,7 +95,8 @@ def read_series(
         raise ParcelCropError("series_empty", layer=layer)
     pixels = _floats(extras["pixels"], "pixels") if "pixels" in extras else None
     filled = _flags(extras["filled"]) if "filled" in extras else None
-    _refuse_swapped_dates(parcel, date, values, layer)
+    measured = date if filled is None else np.where(filled, np.datetime64("NaT"), date)
+    _refuse_swapped_dates(parcel, measured, values, layer)
     series = _merge_repeats(Series(ids, facts, parcel, date, values, pixels, filled).rows(seen))
     observed = np.diff(series.starts) > 0
     facts.loc[observed, "status"] = None
@@ -221,10 +222,8 @@ def _refuse_swapped_dates(
         steps = np.diff(column[ranked])[np.diff(parcel[ranked]) == 0]
         return float(np.sqrt(np.abs(steps)).sum())  # The root keeps clouds from deciding.
 
-    is_whole_sample = len(np.unique(parcel[rows])) >= _SWAP_SAMPLE
-    limit = _SMOOTHER_SAMPLE if is_whole_sample else _SMOOTHER_FEW
     if follows_orbits or any(
-        roughness(swapped, column) < limit * roughness(as_read, column)
+        roughness(swapped, column) < _SMOOTHER * roughness(as_read, column)
         for name, column in values.items()
         if variable_of(name)[1] in CENTRAL and len(rows) >= _MIN_SWAP_ROWS
     ):

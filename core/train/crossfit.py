@@ -19,7 +19,10 @@ from .validation import squares, stratified_sample
 FOLDS = 8
 _BLOCK_KM = 0.1
 _MAX_TRAINING_PARCELS = 12_000  # This limits the time of one fit.
-_PSEUDO_LABELS = 30  # of each crop that nobody labelled
+_PSEUDO_LABELS = 30  # of each crop
+#: How many labels those of a labelled crop are worth. With 3, one round of review could still move
+#: the boundary between wheat and barley far enough to double the errors.
+_PSEUDO_WORTH = 10
 _IMPOSSIBLE = -30  # as a logit
 
 
@@ -83,16 +86,14 @@ class Problem:
         if not len(rows):
             return np.zeros((self.points.shape[1], len(classes)), np.float32), barred
 
-        # Labels of a few crops would spread over the whole map. So each crop without a label is
-        # represented by parcels of which the model is sure, with the weight of a labelled crop.
-        # That weight falls where labelled parcels show the model to be wrong when it is sure.
+        # Labels of a few crops would spread over the whole map, and a few odd parcels would move a
+        # good boundary. So each crop is also represented by parcels of which the model is sure.
+        # Their weight falls where labelled parcels show the model to be wrong when it is sure.
         free = np.where(self.allowed.any(axis=1), -1, self.pseudo_label)
-        absent = classes[counts == 0]
-        extra = np.concatenate([rows[:0], *(sample(free == n, _PSEUDO_LABELS) for n in absent)])
-        mistakes = (self.pseudo_label[rows, None] == classes).sum(axis=0)
-        weight = min(0.5 * np.median(counts[counts > 0]) / _PSEUDO_LABELS, 1) / (
-            1 + mistakes**2 / 4
-        )
+        extra = np.concatenate([sample(free == n, _PSEUDO_LABELS) for n in classes])
+        mistakes = ((self.pseudo_label[rows, None] == classes) & ~self.allowed[rows]).sum(axis=0)
+        worth = np.where(counts > 0, _PSEUDO_WORTH, 0.5 * np.median(counts[counts > 0]))
+        weight = np.minimum(worth / _PSEUDO_LABELS, 1) / (1 + mistakes**2 / 4)
         both = np.concatenate([rows, extra])
         weights, bias = fit_with_noisy_labels(
             self.points[both],
