@@ -62,7 +62,7 @@ model: $(ENGINE)/.dev-ready ## Train the pretrained model again, from PARCELCROP
 bench: $(ENGINE)/.dev-ready $(QGIS)/bin/qgis ## Run every benchmark
 	set -e; for file in $$(grep -l '__main__' benchmarks/*.py); do $(BIN)/python $$file; done
 
-docs: $(ENGINE)/.ready ## Write docs/algorithms.md from the jobs' declarations
+docs: $(ENGINE)/.ready ## Write docs/algorithms.md and __init__.pyi from the jobs' declarations
 	$(BIN)/python tools/reference.py
 
 pins: $(ENGINE)/.dev-ready ## Write requirements/ from pyproject.toml (ARGS=--upgrade for the newest)

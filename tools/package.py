@@ -9,7 +9,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 _FILES = (
     "__init__.py",
+    "__init__.pyi",
     "__main__.py",
+    "py.typed",
     "plugin.py",
     "metadata.txt",
     "icon.svg",

@@ -1,13 +1,15 @@
-"""Write docs/algorithms.md from the jobs' declarations: `make docs`."""
+"""Write docs/algorithms.md and `__init__.pyi` from the jobs' declarations: `make docs`."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import stub
 from parcelcrop.core import jobs
 from parcelcrop.core.jobs.options import Group, Job, Kind, Option
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "algorithms.md"
+STUB = TARGET.parents[1] / "__init__.pyi"
 
 _INTRODUCTION = """\
 # Algorithms
@@ -103,3 +105,4 @@ def _row(*cells: str) -> str:
 
 if __name__ == "__main__":
     TARGET.write_text(page(), encoding="utf-8", newline="\n")
+    STUB.write_text(stub.text(), encoding="utf-8", newline="\n")
