@@ -49,6 +49,7 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "train": {**labelled, "output": "model.onnx"},
         "predict": {**series, **parcels, "model": From("train"), "output": "predicted.gpkg"},
         "check": {**labelled, "output": "checked.gpkg"},
+        "events": {**labelled, "output": "events.gpkg"},
         "evaluate": {
             "parcels": From("classify"),
             "label_field": "declared",

@@ -132,6 +132,19 @@ def deliver_map(
     return address, table
 
 
+def series_records(
+    series: Series, parcels: Parcels, series_at: Layer, output: Layer | None
+) -> dict[str, str]:
+    """The records from which the inspector finds the series of a layer that is not a crop map."""
+    if isinstance(series_at, Frame) or not len(series.date):
+        return {}
+    return {
+        SERIES_KEY: _relative(series_at, output),
+        "PARCELCROP_PERIOD": f"{series.date.min()}/{series.date.max()}",
+        ID_KEY: parcels.id_field or "",
+    }
+
+
 def season_name(series: Series) -> str:
     """The harvest year of a series that is cut to its season."""
     return listing(np.unique(harvest_year(np.asarray(series.origin))))

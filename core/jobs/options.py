@@ -26,6 +26,7 @@ class Group(Enum):
     STATISTICS = "3. Statistics per parcel"
     EXPLORE = "4. Fill gaps and explore"
     CLASSIFY = "5. Classify and check"
+    MONITOR = "6. Monitor fields"
 
 
 class Kind(Enum):

@@ -11,8 +11,8 @@ from parcelcrop import ParcelCropError
 from parcelcrop.core import jobs
 
 COMMANDS = (
-    "check classify cluster compare download evaluate extract impute indices inspect parcels pca "
-    "predict refine sample scenes temporal train zonal"
+    "check classify cluster compare download evaluate events extract impute indices inspect "
+    "parcels pca predict refine sample scenes temporal train zonal"
 )
 
 

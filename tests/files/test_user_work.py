@@ -24,6 +24,7 @@ JOBS = {
     "temporal": {"period": "none", "summaries": "max"},
     "cluster": {"clusters": 3},
     "pca": {"components": 2},
+    "events": {},
     "impute": {"method": "linear"},
     "parcels": {},
 }

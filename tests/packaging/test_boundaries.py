@@ -49,7 +49,7 @@ def test_imports_point_one_way(inner, outer):
 
 def test_a_folder_of_the_engine_imports_only_those_before_it():
     order = ["terms", "jobs", "files", "imagery", "remote", "zonal", "series", "gaps", "explore"]
-    order += ["crops", "learn", "train", "check", "report", "commands"]
+    order += ["crops", "learn", "train", "check", "monitor", "report", "commands"]
     assert {path.parent.name for path in ROOT.glob("core/*/__init__.py")} == set(order)
     for place, folder in enumerate(order):
         for path in (ROOT / "core" / folder).rglob("*.py"):

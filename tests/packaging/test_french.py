@@ -14,6 +14,7 @@ from parcelcrop import i18n
 from parcelcrop.core import jobs
 from parcelcrop.core.crops import mapstyle
 from parcelcrop.core.errors import templates
+from parcelcrop.core.monitor import styles as monitor_styles
 from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
 from parcelcrop.core.terms.reasons import REASONS
@@ -67,6 +68,7 @@ def in_styles():
         ),
         mapstyle.verdict_style(),
         mapstyle.declared_style(CROPS),
+        *map(monitor_styles.events_style, (False, True)),
     )
     for style in map(ElementTree.fromstring, styles):
         yield from (

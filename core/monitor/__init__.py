@@ -1,0 +1,1 @@
+"""What happened in each field: cuts and harvests, zones, and the outlook."""

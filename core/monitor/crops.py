@@ -1,0 +1,74 @@
+"""Each parcel's crop for the monitoring jobs: from a field, a crop map or the pretrained model."""
+
+import numpy as np
+import pandas as pd
+
+from ..crops.cropmap import corrections_field, records_of, season_name
+from ..crops.labels import Labels, read_labels
+from ..crops.legends import meanings, spelling
+from ..errors import listing
+from ..feedback import SILENT, Feedback
+from ..files.parcels import Parcels
+from ..jobs.options import Layer
+from ..learn.model import load_model
+from ..learn.statuses import assess
+from ..series.table import Series
+from ..terms.fields import SEASON_KEY
+
+
+def field_crops(
+    series: Series,
+    parcels: Parcels,
+    label_field: str | None,
+    legend: Layer | None,
+    feedback: Feedback,
+    *,
+    needs_group: bool,
+) -> pd.DataFrame:
+    """A row for each parcel: its `crop` as text, the crop's `group`, and its `source`.
+
+    The source is the first that knows the parcel: `label`, the `user`'s correction of a map, the
+    `map`, or the `model`. A prediction whose group is not reliable is a `guess`. With
+    `needs_group`, a label that no legend explains counts as none.
+    """
+    crops = pd.DataFrame(None, range(len(parcels)), ["crop", "group", "source"], object)
+
+    def fill(labels: Labels, source: str | np.ndarray) -> list[str]:
+        """Give the labels to the parcels that have no crop yet. Return those not understood."""
+        found = meanings(labels.values, legend)
+        names = [spelling(value) for value in labels.values]
+        groups = [None if each is None else each.group or "other" for each in found]
+        new = pd.DataFrame({"crop": labels.spread(names), "group": labels.spread(groups)})
+        rows = crops["crop"].isna() & new["group" if needs_group else "crop"].notna()
+        crops[rows] = new.assign(source=source)[rows]
+        return [name for name, group in zip(names, groups, strict=True) if group is None]
+
+    if label_field:
+        unknown = fill(read_labels(parcels, label_field), "label")
+        if unknown and needs_group:
+            feedback.warn(
+                f"The labels {listing(unknown)} are in no legend, so the crop of these parcels is "
+                "predicted. Give a --legend that says which crops they are."
+            )
+    if corrections := corrections_field(parcels, series):
+        fill(Labels.of(parcels.field(corrections)), "user")
+    results, season = parcels.without_results().results, season_name(series)
+    if results and records_of(parcels.source).get(SEASON_KEY, season) == season:
+        fill(*_predicted(results.to_pandas(), "map"))
+    lacking = crops["crop"].isna().to_numpy() & (np.diff(series.starts) > 0)
+    if lacking.any():
+        feedback.info(f"The pretrained model gives the crop of {lacking.sum():,} parcels.")
+        predicted = assess(series.take(np.flatnonzero(lacking)), load_model(None), SILENT)
+        fill(*_predicted(predicted.set_axis(np.flatnonzero(lacking)).reindex(crops.index), "model"))
+    if guessed := (crops["source"] == "guess").sum():
+        feedback.warn(
+            f"The crop of {guessed:,} parcels is a guess: see the field crop_from. If you know "
+            "the crops, name their field in --label-field."
+        )
+    return crops
+
+
+def _predicted(fields: pd.DataFrame, source: str) -> tuple[Labels, np.ndarray]:
+    """The crops of a map's fields, and the source of each."""
+    reliable = fields.get("group_ok", fields["status"] == "ok").isin([True]).to_numpy()
+    return Labels.of(fields["crop"]), np.where(reliable, source, "guess")
