@@ -152,7 +152,7 @@ class CropMap:
             listed = """"status" IN ('unfamiliar', 'uncertain')"""
             keys = [""""status" = 'uncertain'""", '"confidence"']
         request = QgsFeatureRequest().setFilterExpression(listed)
-        for key in keys:
+        for key in (*keys, "$id"):
             request.addOrderBy(key)
         index = self.layer.fields().lookupField(USER_FIELD)
         request.setFlags(Qgis.FeatureRequestFlag.NoGeometry).setSubsetOfAttributes([index])
