@@ -260,7 +260,7 @@ def test_files_that_are_no_scene_are_skipped_with_the_reason(loose, raster, read
         "no coordinate",
         "picture",
         "damaged",
-        "there too",
+        "computed from the bands",
     ):
         assert reason in log.text
 
