@@ -26,7 +26,7 @@ def run(job: Classify, feedback: Feedback) -> Result:
     parcels, field = with_any_labels(job, parcels, feedback)
     if field:
         read_reference(parcels, field)
-    scenes = find_scenes(job.imagery, feedback.part(0, 0.05))
+    scenes = find_scenes(job.imagery, feedback.part(0, 0.05), radar=True)
     season = season_of(job, feedback, model.inputs.season_start)
     # What would stop the run at its end stops it here, before the long part.
     check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), season)

@@ -16,6 +16,6 @@ def run(job: Extract, feedback: Feedback) -> Result:
     settings = job.settings(ExtractionSettings, statistics=statistics)
     parcels = read_parcels(job.parcels, job.id_field)
     check_table(job.output)
-    scenes = find_scenes(job.imagery, feedback.part(0, 0.05))
+    scenes = find_scenes(job.imagery, feedback.part(0, 0.05), radar=True)
     with extracted(scenes, parcels, settings, feedback.part(0.05, 0.9)) as result:
         return {"OUTPUT": deliver_table(result.batches(), job.output)}

@@ -8,6 +8,7 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.curves import Curves, Mask
 from ..series.grid import as_cube, cells_of, days_of
+from ..series.radar import with_level_radar
 from ..series.table import Series, variable_of
 from ..series.variables import measured, require_observations
 from ..terms.season import LENGTH
@@ -34,7 +35,7 @@ def impute(
     require_observations(series.observed())
     origins, season = np.unique(np.asarray(series.origin), return_inverse=True)
     wanted = _wanted_days(series, origins, season, step)
-    series = series.observed()
+    series = with_level_radar(series.observed())
     days = np.union1d(days_of(series), np.flatnonzero(wanted.any(axis=0)))
     columns = measured(series)
     cube = as_cube(series, columns, days)

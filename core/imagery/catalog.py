@@ -17,10 +17,11 @@ from ..jobs.imagery import Imagery
 from . import clouds, names
 from .layers import FOOTPRINT, Layer, LayerFinder, listed_layers
 from .layouts import LOOSE, Product
+from .radar import radar_scenes
 from .radiometry import Candidate, settle
 from .rasters import Band, Grid, file_of
 from .scene import MaskKind, Scene, Skipped
-from .sensors import SENTINEL_2
+from .sensors import SENTINEL_2, is_radar
 from .variables import variable
 
 _L1C = (
@@ -38,17 +39,25 @@ class Survey:
     scenes: list[Scene]
     unsettled: list[tuple[Scene, str]]  # the user must settle their scale or offset
     skipped: list[Skipped]
+    radar: list[Scene]
 
 
-def find_scenes(imagery: Imagery, feedback: Feedback) -> list[Scene]:
-    """The usable scenes, by date and then preference. Logs how each is read and what is not."""
+def find_scenes(imagery: Imagery, feedback: Feedback, *, radar: bool = False) -> list[Scene]:
+    """The usable scenes, by date and then preference. Logs how each is read and what is not.
+
+    With `radar`, any scenes of Sentinel-1 follow those of Sentinel-2.
+    """
     found = survey(imagery, feedback)
+    if not radar:
+        unused = "it is radar, which this algorithm does not read"
+        skipped = [Skipped(scene.name, unused) for scene in found.radar if not found.scenes]
+        found = replace(found, radar=[], skipped=found.skipped + skipped)
     if found.unsettled:
         which = listing((scene.name for scene, _ in found.unsettled), 1)
         raise ParcelCropError("scenes_unsettled", scenes=which, doubt=found.unsettled[0][1])
     require_scenes(imagery, found)
     log_survey(found, feedback)
-    return found.scenes
+    return found.scenes + found.radar
 
 
 def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> Survey:
@@ -61,9 +70,10 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
     finder = LayerFinder(imagery.band_names)
     # GDAL would list a folder for every file that it opens in it, to find side files.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
-        parts = _merge_parts(
-            _group_by_scene(_find_layers(imagery, finder), finder.skipped), finder.skipped
-        )
+        layers = _find_layers(imagery, finder)
+        optical = [layer for layer in layers if not is_radar(layer.name)]
+        radar = radar_scenes([x for x in layers if is_radar(x.name)], finder, calibrate=calibrate)
+        parts = _merge_parts(_group_by_scene(optical, finder.skipped), finder.skipped)
         candidates = [_candidate(part, finder, imagery) for part in parts]
         feedback.progress(0.6)
         if calibrate:
@@ -88,12 +98,13 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
             if candidate.doubt and not candidate.problem
         ],
         sorted(set(skipped)),
+        radar,
     )
 
 
 def require_scenes(imagery: Imagery, found: Survey) -> None:
     """Refuse, with the commonest reason, where nothing can be used."""
-    if found.scenes or found.unsettled:
+    if found.scenes or found.unsettled or found.radar:
         return
     where = imagery.folder or imagery.scene_list or "the rasters given"
     if not found.skipped:
@@ -115,6 +126,8 @@ def log_survey(found: Survey, feedback: Feedback) -> None:
             f"Found {len(found.scenes)} scenes on {len(dates)} dates, from {min(dates)} to "
             f"{max(dates)}."
         )
+    for unit, which in _group_by_finding((scene.name, scene.reason) for scene in found.radar):
+        feedback.info(f"Found radar scenes in {unit}: {which}.")
     for (offset, reason), which in _group_by_finding(
         (s.name, (s.offset, s.reason)) for s in found.scenes
     ):

@@ -30,7 +30,7 @@ class Footprint:
     def of(cls, imagery: Imagery, feedback: Feedback) -> "Footprint":
         found = survey(imagery, feedback, calibrate=False)
         require_scenes(imagery, found)
-        return cls(frozenset(scene.grid for scene in found.scenes))
+        return cls(frozenset(scene.grid for scene in found.scenes or found.radar))
 
     def outline(self, crs: Any) -> shapely.Geometry:
         outlines = []

@@ -17,11 +17,15 @@ from .inventory import Inventory
 from .layouts import LOOSE, FileLocation, Product, describe, with_band_descriptions
 from .rasters import Band, OverviewReader, UnreadableRasterError, is_netcdf, open_bands
 from .scene import MaskKind, Skipped
-from .sensors import SCL, SENTINEL_2
+from .sensors import SCL, SENTINEL_1, SENTINEL_2, is_radar
 
 MAX_LISTED_FILES = 100_000
 FOOTPRINT = "footprint"
 DAMAGED = "is damaged or incomplete: fetch it again"
+NOT_GEOCODED = (
+    "it is radar that is not geocoded, as ESA's GRD and SLC products are not: get "
+    "terrain-corrected backscatter with download --radar, or from Earth Engine, openEO or SNAP"
+)
 _NAMING_ADVICE = "name it like 2024-05-31_B04.tif, or list it in --scene-list"
 _AUXILIARY_FILES = re.compile(
     r"/QI_DATA/|/AUX_DATA/|/DATA/SENTINEL2|/MASKS/SENTINEL2(?!.*_CLM_R)"
@@ -116,6 +120,8 @@ class LayerFinder:
             ]
         if not bands:
             return "it holds no band"
+        if not bands[0].grid.crs and any(map(is_radar, named)):
+            return NOT_GEOCODED
         if not bands[0].grid.crs:
             return "it has no coordinate reference system: export it again as a GeoTIFF with one"
         labels = _labels(bands, named, product, self._band_names)
@@ -206,7 +212,7 @@ def given_band(word: str) -> str:
     """The band, mask or index that the user means by a word such as 4, b04, red or ndvi."""
     word = word.strip().upper()
     label = names.spectral_band(word) or names.spectral_band(f"B{word}") or word
-    if label not in (known := (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES)):
+    if label not in (known := (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES, *SENTINEL_1.bands)):
         raise ParcelCropError("unknown_band", word=word, known=", ".join(known))
     return label
 

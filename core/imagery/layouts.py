@@ -367,7 +367,7 @@ _FORCE = _without_offset(
 # The first layout that recognises a file decides.
 _LAYOUTS: tuple[Callable[[FileLocation], Product | None], ...] = (
     _by_name(
-        r"(?i)L[COTEM]0[1-9]_|HLS\.?L30|S[13][A-D]_|M[OY]D\d\d|.*landsat"
+        r"(?i)L[COTEM]0[1-9]_|HLS\.?L30|S3[A-D]_|M[OY]D\d\d|.*landsat"
         r"|\d{8}_LEVEL\d_(LND|MOD|S1|VVVH)",
         Product(refusal="it is not from Sentinel-2"),
     ),

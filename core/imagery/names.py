@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from ..terms.indices import INDICES
-from .sensors import SCL, SENTINEL_2
+from .sensors import SCL, SENTINEL_1, SENTINEL_2
 
 CLOUD = "CLOUD"  # what the R package sits calls SCL
 MAX_COMPOSITE_DAYS = 45  # A longer period blends several stages of a crop.
@@ -26,8 +26,9 @@ _LAYERS = (
         r"|RED(?![_ -]EDGE)|NIR(?![_ -]NARROW)"
     ),
     _word(rf"{CLOUD}(?![_ -](?:FREE|MASKED))"),
+    _word("|".join(SENTINEL_1.bands)),
 )
-_KNOWN = (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES, CLOUD)
+_KNOWN = (*SENTINEL_2.bands, *SENTINEL_2.masks, *INDICES, CLOUD, *SENTINEL_1.bands)
 _DATE = re.compile(
     r"(?<!\d)(20(?:1[5-9]|[2-9]\d))([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d{6}(?!\d))", re.ASCII
 )

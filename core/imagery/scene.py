@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from .rasters import Band, Grid
+from .sensors import SENTINEL_1
 
 
 class MaskKind(StrEnum):
@@ -41,6 +42,11 @@ class Scene:
     tile: str = ""
     layout: str = ""
     reason: str = field(default="", repr=False)  # why it has this scale and offset
+    orbit: int | None = field(default=None, repr=False)  # the relative orbit of a radar scene
+
+    @property
+    def is_radar(self) -> bool:
+        return self.layout == SENTINEL_1.name
 
     @property
     def finest(self) -> Band:

@@ -70,9 +70,24 @@ SENTINEL_2 = Sensor(
     possible=(-0.2, 2.0),
     scale=10_000,
 )
-SENSORS = (SENTINEL_2,)
+# Values are backscatter in dB. Calm water lies near the sensor's noise, and buildings above 0.
+SENTINEL_1 = Sensor(
+    name="Sentinel-1",
+    bands=("VV", "VH"),
+    aliases={},
+    masks=(),
+    indices=("VH_VV",),
+    limits=(-35.0, 5.0),
+    possible=(-60.0, 40.0),
+    scale=1,
+)
+SENSORS = (SENTINEL_2, SENTINEL_1)
 
 
 def sensor_of(variable: str) -> Sensor | None:
     """The sensor that gives a band or a built-in index; None for any other variable."""
     return next((s for s in SENSORS if variable in s.bands or variable in s.indices), None)
+
+
+def is_radar(variable: str) -> bool:
+    return sensor_of(variable) is SENTINEL_1

@@ -50,7 +50,8 @@ def list_scenes(
             usable.append(scene)
             rows.append(_describe(scene) | _reading(scene) | share | {"status": "used"})
     catalog.log_survey(replace(found, scenes=usable, skipped=skipped), feedback)
-    gap = _longest_gap(rows, feedback)
+    gap = _longest_gap(rows, feedback) if found.scenes or not found.radar else None
+    rows += [_describe(scene) | {"status": "used", "reason": scene.reason} for scene in found.radar]
     rows += [_describe(s) | {"status": "unsettled", "reason": why} for s, why in found.unsettled]
     rows += [
         {"scene": s.name, "date": s.date, "status": "skipped", "reason": s.reason} for s in skipped

@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..terms.indices import INDICES
 from .names import spectral_band
-from .sensors import SENTINEL_2
+from .sensors import SENTINEL_1, SENTINEL_2
 
 MAX_FORMULA = 500  # characters
 MAX_DEPTH = 60  # nested operations
@@ -83,6 +83,10 @@ def variable(name: str) -> Variable | None:
     name = name.strip().upper()
     if band := spectral_band(name):
         return Variable(band, (band,), band, SENTINEL_2.limits)
+    if name in SENTINEL_1.bands:
+        return Variable(name, (name,), name, SENTINEL_1.limits)
+    if name in SENTINEL_1.indices:  # A ratio of powers is a difference in dB.
+        return Variable(name, SENTINEL_1.bands, "VH - VV", None, _parse("VH - VV", {}))
     if name not in INDICES:
         return None
     formula, limit = INDICES[name]

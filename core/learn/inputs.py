@@ -8,19 +8,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
+from ..imagery.sensors import is_radar
 from ..imagery.variables import Variable, parse_variables, variable
 from ..series.atmosphere import at_surface
 from ..series.coverage import deciding_columns
 from ..series.grid import STEP, TimeGrid
+from ..series.radar import optical_rows, with_level_radar
 from ..series.screening import UNMASKED_CLOUD, skipped
 from ..series.table import ExtractionRecord, Series, variable_of
 from ..terms.indices import INDICES
 from ..terms.season import DEFAULT_START
+from .completion import Completion
 
 #: The indices of the form (first - second) / (first + second), with their two bands.
 NORMALISED_DIFFERENCES = {
@@ -28,6 +32,7 @@ NORMALISED_DIFFERENCES = {
     for name, (formula, _) in INDICES.items()
     if (match := re.fullmatch(r"\((\w+) - (\w+)\) / \(\1 \+ \2\)", formula))
 }
+REACH = 2  # periods on each side of an observation that a straight line can stand for
 CHUNK = 2048  # parcels at a time, so that their rows stay in the processor's cache
 
 
@@ -48,12 +53,17 @@ class Inputs(TimeGrid):
     formulas: str = ""
     #: The flags of the observations that the model does not see.
     screening: tuple[str, ...] = UNMASKED_CLOUD
+    #: VV and VH are brought to dB and to one orbit, and their dates count as observations.
+    radar: bool = False
+    #: With both sensors: how to fill the periods that only one of them saw.
+    completion: Completion | None = None
 
     def covering(self, series: Series) -> "Inputs":
         """These inputs on the periods that span the observations of `series`."""
         day = series.observed().day
         start = int(day.min()) // STEP * STEP
-        return replace(self, start=start, steps=(int(day.max()) - start) // STEP + 1, step=STEP)
+        steps = (int(day.max()) - start) // STEP + 1
+        return replace(self, start=start, steps=steps, step=STEP, completion=None)
 
     @cached_property
     def definitions(self) -> dict[str, Variable]:
@@ -70,6 +80,8 @@ class Gridded:
     values: np.ndarray  # float32[parcels, steps, variables], all NaN for a parcel never seen clear
     clear: np.ndarray  # int[parcels, steps], the cloud-free observations in each period
     skipped: int  # how many observations the screening hid
+    #: bool[parcels, steps, variables]: one sensor has no observation near, and the other has.
+    unseen: np.ndarray | None = None
 
 
 def to_grid(series: Series, inputs: Inputs) -> Gridded:
@@ -80,6 +92,7 @@ def to_grid(series: Series, inputs: Inputs) -> Gridded:
         np.concatenate([part.values for part in parts]),
         np.concatenate([part.clear for part in parts]),
         sum(part.skipped for part in parts),
+        None if parts[0].unseen is None else np.concatenate([part.unseen for part in parts]),
     )
 
 
@@ -87,15 +100,50 @@ class Gridder:
     """Puts one series on the grid, some parcels at a time. Several threads may call it at once."""
 
     def __init__(self, series: Series, inputs: Inputs) -> None:
-        series = series.observed()
-        self._inputs = inputs
-        self._parcel, self._day, self._count = series.parcel, series.day, len(series.ids)
-        self._columns = {v: series.values[c] for v, c in source_columns(series, inputs).items()}
-        self._deciding = np.isin(inputs.variables, deciding_columns(inputs.variables))
+        series, self._inputs, self._count = series.observed(), inputs, len(series)
+        source_columns(series, inputs)  # One error names all that is missing.
+        radar = np.array([inputs.radar and is_radar(name) for name in inputs.variables])
+        self._sensors = []
+        for chosen in filter(np.any, (~radar, radar)):
+            own = replace(inputs, variables=tuple(compress(inputs.variables, chosen)))
+            if chosen is radar:
+                rows = with_level_radar(series)
+            else:
+                rows = series if any(map(is_radar, own.variables)) else optical_rows(series)
+            self._sensors.append((chosen, _SensorGridder(rows, own)))
 
     def chunks(self) -> Iterator[slice]:
         for first in range(0, max(self._count, 1), CHUNK):
             yield slice(first, min(first + CHUNK, self._count))
+
+    def __call__(self, parcels: slice) -> Gridded:
+        grids = [gridder(parcels) for _, gridder in self._sensors]
+        if len(grids) == 1:
+            return grids[0]
+        optical, radar = grids
+        values = np.empty((*optical.clear.shape, len(self._inputs.variables)), np.float32)
+        unseen = np.empty(values.shape, bool)
+        steps = np.arange(self._inputs.steps)
+        near = [(grid.clear > 0) @ (np.abs(steps[:, None] - steps) <= REACH) for grid in grids]
+        for (chosen, _), grid, own, other in zip(
+            self._sensors, grids, near, near[::-1], strict=True
+        ):
+            values[..., chosen], unseen[..., chosen] = grid.values, (other & ~own)[..., None]
+        clear = optical.clear + radar.clear
+        unseen |= np.isnan(values) & clear.any(axis=1)[:, None, None]
+        if self._inputs.completion and len(rows := np.flatnonzero(unseen.any(axis=(1, 2)))):
+            values[rows] = self._inputs.completion(values[rows], unseen[rows])
+        return Gridded(values, clear, optical.skipped, unseen)
+
+
+class _SensorGridder:
+    """The part of `Gridder` for the variables of one sensor."""
+
+    def __init__(self, series: Series, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._parcel, self._day = series.parcel, series.day
+        self._columns = {v: series.values[c] for v, c in source_columns(series, inputs).items()}
+        self._deciding = np.isin(inputs.variables, deciding_columns(inputs.variables))
 
     def __call__(self, parcels: slice) -> Gridded:
         inputs, count = self._inputs, parcels.stop - parcels.start

@@ -8,6 +8,7 @@ from ..crops.labels import Labels
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.parcels import Parcels
+from ..series.radar import optical_rows
 from ..series.table import Series
 from ..terms.fields import ID, INCOMPLETE_KEY
 from ..terms.season import Season
@@ -54,7 +55,7 @@ def with_training_fields(fields: pd.DataFrame, series: Series, model: Model) -> 
 
 def early_end(series: Series, feedback: Feedback) -> str | None:
     """The last date of a series that ends before its season does, with a warning; else None."""
-    observed = series.observed()
+    observed = optical_rows(series.observed())
     if not len(observed.date) or observed.day.max() >= _SEASON_COMPLETE:
         return None
     feedback.warn(

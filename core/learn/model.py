@@ -20,6 +20,7 @@ from ..files.paths import replacing
 from ..series.screening import Flag
 from ..series.table import ExtractionRecord, Series
 from ..terms.crops import Label
+from .completion import Completion
 from .familiarity import Familiarity
 from .inputs import Inputs
 from .runtime import Session
@@ -140,6 +141,9 @@ def load_model(path: str | os.PathLike[str] | Model | None = None) -> Model:
 def _from_contract(graph: bytes, contract: dict[str, Any]) -> Model:
     inputs = _tuples(contract["inputs"])
     record = ExtractionRecord(**inputs.pop("extraction", {}))
+    if fitted := inputs.get("completion"):
+        arrays = (np.array(fitted[name], np.float32) for name in ("centre", "scale", "loadings"))
+        inputs["completion"] = Completion(next(arrays), next(arrays), next(arrays), fitted["noise"])
     contract["inputs"] = Inputs(**inputs, extraction=record)
     if known := contract["familiarity"]:
         arrays = (np.array(known[name], np.float32) for name in ("prototypes", "scale"))

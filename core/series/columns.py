@@ -20,7 +20,7 @@ from ..files.tables import required_column
 from ..imagery.sensors import SENTINEL_2, sensor_of
 from ..jobs.options import Layer
 from ..terms.fields import ID, STATISTIC
-from .table import CENTRAL, ROW_NUMBER, variable_of
+from .table import CENTRAL, ORBIT, ROW_NUMBER, variable_of
 
 _ALIASES = tomllib.loads((Path(__file__).parents[1] / "terms" / "columns.toml").read_text("utf-8"))
 _STATISTIC = "|".join([STATISTIC, *_ALIASES["statistics"]])
@@ -44,7 +44,7 @@ class Columns:
     id_column: str = ""  # as in `Series`
 
     def find(self, kind: str) -> list[str]:
-        """The columns that have one of the usual names for an id, a date or a variable."""
+        """The columns that have one of the usual names for an id, a date and so on."""
         names = {_words(name): name for name in reversed(self.table.column_names)}
         return [names[alias] for alias in _ALIASES[kind] if alias in names]
 
@@ -74,6 +74,8 @@ def rearrange(
     if not {"parcel_lon", "extraction"} & set(columns.found):
         _spread_variables(columns)
         _rename_variables(columns, variables)
+    if orbits := columns.find("orbit"):
+        columns.replace(orbits[:1], ORBIT, columns.table[orbits[0]])
     _set_ids(columns, id_field, dates[0], is_wide)
     if not is_wide:
         _set_dates(columns, dates[0])

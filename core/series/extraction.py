@@ -15,6 +15,7 @@ from ..feedback import Feedback
 from ..files.parcels import Parcels, only
 from ..imagery.footprints import no_overlap
 from ..imagery.scene import Scene
+from ..imagery.sensors import SENTINEL_1, is_radar
 from ..imagery.variables import Variable, parse_variables
 from ..jobs.extract import ExtractionSettings
 from ..workers import run_tasks
@@ -23,15 +24,18 @@ from ..zonal.runs import is_point, polygonal
 from ..zonal.scenes import Recipe, measure_scene
 from ..zonal.zones import Zones
 from . import haze
+from .radar_extraction import RadarResults, polarisations, radar_recipe
 from .screening import Flag, skipped
 from .table import LEAST_PIXELS, ExtractionRecord, Series, parcel_facts
 
 DEFAULT_VARIABLES = "B02,B03,B04,B05,B06,B07,B08,B8A,B11,B12,NDVI,GRVI,NDWI_GREEN"
 _VALUES_PER_PART = 2**23
+_RADAR_VALUES = 500  # that a season of radar gives a parcel, roughly
 
 
 def usual_variables(scenes: Sequence[Scene]) -> list[str]:
-    """Those of the usual variables that the scenes can give, and any ready-made index."""
+    """Those of the usual variables that the scenes can give, any ready-made index, and radar."""
+    radar, scenes = polarisations(scenes), [scene for scene in scenes if not scene.is_radar]
     known = parse_variables(
         [*DEFAULT_VARIABLES.split(","), *(name for s in scenes for name in s.bands)]
     )
@@ -40,7 +44,7 @@ def usual_variables(scenes: Sequence[Scene]) -> list[str]:
         for variable in known
         if (variable.name in DEFAULT_VARIABLES.split(",") or variable.tree)
         and _is_available(variable, scenes)
-    ]
+    ] + radar
 
 
 def _is_available(variable: Variable, scenes: Sequence[Scene]) -> bool:
@@ -56,6 +60,11 @@ def extracted(
 ) -> Iterator["Extraction"]:
     """Measure the scenes that the cache lacks. The result can be read inside the block."""
     variables = parse_variables(settings.variables or usual_variables(scenes), settings.formula)
+    of_radar = [name for name in SENTINEL_1.bands if any(name in v.bands for v in variables)]
+    variables = [variable for variable in variables if not is_radar(variable.name)]
+    radar = [scene for scene in scenes if scene.is_radar and of_radar]
+    for_radar = radar_recipe(of_radar, radar)
+    scenes = [scene for scene in scenes if not scene.is_radar and variables]
     record = ExtractionRecord(
         ExtractionRecord.buffer if settings.buffer is None else abs(settings.buffer),
         "; ".join(
@@ -85,11 +94,26 @@ def extracted(
     shapes = only(parcels.shapes, polygonal(parcels.shapes) | points)
     zones = Zones(shapes, parcels.crs.to_wkt(), record.buffer, LEAST_PIXELS)
     with cache.opened(settings.cache, feedback) as cache_folder:
-        results = _measure(settings.scheduler, scenes, zones, recipe, cache_folder, feedback)
-        facts = _facts(parcels, zones, results, feedback)
+        split = len(scenes) / (len(scenes) + len(radar))
+        results, radar_results = (
+            _measure(settings.scheduler, some, zones, how, cache_folder, part) if some else []
+            for some, how, part in (
+                (scenes, recipe, feedback.part(0, split)),
+                (radar, for_radar, feedback.part(split, 1)),
+            )
+        )
+        facts = _facts(parcels, zones, results + radar_results, feedback)
         columns = [(variable.name, statistic) for variable, statistic in recipe.columns]
         yield Extraction(
-            parcels.ids, facts, points, results, columns, len(wanted), record, feedback
+            parcels.ids,
+            facts,
+            points,
+            results,
+            columns,
+            len(wanted),
+            record,
+            feedback,
+            RadarResults(of_radar, radar_results) if radar else None,
         )
 
 
@@ -161,6 +185,7 @@ class Extraction:
     wanted: int
     record: ExtractionRecord
     feedback: Feedback
+    radar: RadarResults | None
 
     def batches(self) -> pa.RecordBatchReader:
         """The series table, a few thousand parcels at a time, whatever its size."""
@@ -183,7 +208,7 @@ class Extraction:
 
     def _parts(self) -> Iterator[Series]:
         dates = len({scene.date for scene, _ in self.results})
-        step = max(_VALUES_PER_PART // (dates * len(self.columns)), 1)
+        step = max(_VALUES_PER_PART // max(dates * len(self.columns), _RADAR_VALUES), 1)
         kept = dropped = 0
         statuses = []
         for first in range(0, len(self.ids), step):
@@ -216,7 +241,7 @@ class Extraction:
                 rows["values"][better],
             )
         dropped = 0
-        if self.record.screen_haze:
+        if self.record.screen_haze and self.results:
             parcel, place = np.nonzero(pixels.T)
             medians = {
                 n: values[place, parcel, self.columns.index((n, "median"))] for n in haze.NEEDS
@@ -228,10 +253,10 @@ class Extraction:
         parcel, place = np.nonzero(pixels.T)
         # A point says nothing of its field's size, so it is never too small: `pixels` is empty.
         sizes = np.where(self.is_point[first:last], np.nan, pixels)
-        most = pixels.max(axis=0)
+        most = pixels.max(axis=0, initial=0)
         facts = self.facts.iloc[first:last].reset_index(drop=True)
         facts["status"] = facts["status"].where(most == 0, None)
-        facts["pixels"] = np.where(most > 0, sizes.max(axis=0), np.nan)
+        facts["pixels"] = np.where(most > 0, sizes.max(axis=0, initial=0), np.nan)
         names = ["_".join(column) for column in self.columns[: self.wanted]]
         chosen = values[place, parcel, : self.wanted].T
         series = Series(
@@ -243,4 +268,6 @@ class Extraction:
             sizes[place, parcel].astype(np.float32),
             extraction=self.record,
         )
+        if self.radar:
+            series = self.radar.added_to(series, first, self.is_point[first:last])
         return series, dropped

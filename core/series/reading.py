@@ -17,12 +17,12 @@ from ..feedback import SILENT, Feedback
 from ..files import cells
 from ..files.parcels import POSITION_COLUMNS, stated_positions
 from ..files.tables import read_features
-from ..imagery.sensors import sensor_of
+from ..imagery.sensors import is_radar, sensor_of
 from ..jobs.options import Layer
 from ..terms.fields import ID
 from ..terms.statuses import UNSEEN
 from .columns import rearrange
-from .table import CENTRAL, ExtractionRecord, Series, parcel_facts, variable_of
+from .table import CENTRAL, ORBIT, ExtractionRecord, Series, parcel_facts, variable_of
 from .units import to_physical
 
 _SWAP_SAMPLE = 50  # parcels
@@ -31,7 +31,7 @@ _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make 
 #: correct dates give at least 0.88.
 _SMOOTHER = 0.85
 _REVISIT, _MAX_ORBITS = 5, 3  # days, and orbits from which one place is seen
-_OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "extraction")
+_OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "extraction", ORBIT)
 _POSITIONS = {".geo", *(name for pair in POSITION_COLUMNS for name in pair)}
 # Numbers that change with time, yet describe the row or the image and not the crop.
 _NOT_MEASURED = re.compile(
@@ -97,6 +97,8 @@ def read_series(
     filled = _flags(extras["filled"]) if "filled" in extras else None
     measured = date if filled is None else np.where(filled, np.datetime64("NaT"), date)
     _refuse_swapped_dates(parcel, measured, values, layer)
+    if ORBIT in extras and any(is_radar(variable_of(name)[0]) for name in values):
+        values[ORBIT] = _orbits(extras[ORBIT])
     series = _merge_repeats(Series(ids, facts, parcel, date, values, pixels, filled).rows(seen))
     observed = np.diff(series.starts) > 0
     facts.loc[observed, "status"] = None
@@ -120,6 +122,14 @@ def _is_measure(column: str) -> bool:
 
 def _floats(column: pa.ChunkedArray, name: str) -> NDArray[np.float32]:
     return np.require(cells.numbers(column, name).to_numpy(), np.float32, ["W"])
+
+
+def _orbits(column: pa.ChunkedArray) -> NDArray[np.float32]:
+    """Orbits as numbers. Words, such as ascending and descending, are numbered from 1."""
+    if cells.is_text(column) and cells.decimals(column) is None:
+        numbers = pd.factorize(column.to_pandas().replace("", None), sort=True)[0] + 1
+        return np.where(numbers > 0, numbers, np.nan).astype(np.float32)
+    return _floats(column, ORBIT)
 
 
 def _flags(column: pa.ChunkedArray) -> NDArray[np.bool_]:
@@ -226,6 +236,7 @@ def _refuse_swapped_dates(
         roughness(swapped, column) < _SMOOTHER * roughness(as_read, column)
         for name, column in values.items()
         if variable_of(name)[1] in CENTRAL and len(rows) >= _MIN_SWAP_ROWS
+        if not is_radar(variable_of(name)[0])  # Its orbits make it rough in the true order.
     ):
         raise ParcelCropError("swapped_dates", layer=layer, example=dates[swappable][0].date())
 

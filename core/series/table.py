@@ -21,6 +21,9 @@ LEAST_PIXELS = 3
 ROW_NUMBER = "feature_index"
 """openEO's column for the row of the parcel layer."""
 
+ORBIT = "orbit"
+"""The column of radar's relative orbits. It is kept among the values, but is no variable."""
+
 CENTRAL = ("median", None, "mean")
 _ROWS_PER_BATCH = 2**18
 
@@ -84,7 +87,7 @@ class Series:
 
     def central_columns(self, preferred: str | None = None) -> dict[str, str]:
         """The same, but with the `preferred` statistic wherever the table has it."""
-        columns = {variable_of(column): column for column in self.values}
+        columns = {variable_of(column): column for column in self.values if column != ORBIT}
         order = (preferred, *CENTRAL) if preferred else CENTRAL
         return {
             variable: next(columns[variable, s] for s in order if (variable, s) in columns)
@@ -191,6 +194,8 @@ class Series:
         if self.pixels is not None:
             columns["pixels"] = column(self.pixels.round()).cast(pa.int32())
         columns |= {name: column(values) for name, values in self.values.items()}
+        if ORBIT in self.values:
+            columns[ORBIT] = column(self.values[ORBIT].round()).cast(pa.int32())
         if self.filled is not None:
             columns["filled"] = column(self.filled).fill_null(False)
         columns |= {

@@ -50,7 +50,7 @@ def to_physical(
         for column in values.values():
             column[rows] = np.nan
 
-    known = {name: kind for name, kind in kinds.items() if sensor_of(kind[0])}
+    known = {name: kind for name, kind in kinds.items() if sensor_of(kind[0]) is SENTINEL_2}
     samples = {name: _distinct_values(values[name]) for name in known if known[name][1] != "sum"}
     scaled = _scaled_variables({name: s for name, s in samples.items() if len(s)}, layer)
     for name, (variable, statistic) in known.items():

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import ParcelCropError, listing
+from ..imagery.sensors import is_radar
 from ..imagery.variables import variable
 from .curves import Curves, Mask
-from .table import Series, variable_of
+from .radar import with_level_radar
+from .table import ORBIT, Series, variable_of
 
 
 def require_observations(series: Series) -> None:
@@ -18,7 +20,7 @@ def require_observations(series: Series) -> None:
 
 def measured(series: Series) -> list[str]:
     """The columns that hold some observation, with NDVI and then B08 first."""
-    names = [n for n in series.values if variable_of(n)[1] != "se"]
+    names = [n for n in series.values if variable_of(n)[1] != "se" and n != ORBIT]
     first = [series.variables.get(name) for name in ("NDVI", "B08", *series.variables)]
     names.sort(key=lambda name: first.index(name) if name in first else len(first))
     return [name for name in names if _has_values(series.values[name])]
@@ -50,6 +52,8 @@ def with_variables(series: Series, names: Sequence[str] | None, every: bool = Fa
     Without names: NDVI if it can be had, else the first variable; with `every`, the others too.
     """
     require_observations(series)
+    if not names or any(is_radar(variable_of(name)[0]) for name in names):
+        series = with_level_radar(series)
     if not names:
         usual = [*obtainable(series, ["NDVI"]), *_central_values(series)] or measured(series)
         names = usual[: None if every else 1]

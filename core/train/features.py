@@ -10,6 +10,8 @@ import numpy as np
 
 from ..errors import ParcelCropError, listing
 from ..feedback import SILENT, Feedback
+from ..imagery.sensors import SENTINEL_1, is_radar
+from ..learn.completion import Completion
 from ..learn.inputs import (
     NORMALISED_DIFFERENCES,
     Gridder,
@@ -29,6 +31,7 @@ from ..threads import in_threads
 from .graphs import INPUT, Graph
 
 _COMMON = 0.95  # share of the parcels that must have a variable for a model to rely on it
+_COMMON_SENSOR = 0.25  # the same for a sensor as a whole, beside the one that saw the most
 _SPANNED = 0.25  # share of the parcels that must have been seen by a day for the grid to reach it
 _SAMPLE = 5000  # parcels on which that is measured
 
@@ -56,6 +59,7 @@ def local_inputs(
         variables=variables,
         statistic=statistic_of(list(series.variables.values())),
         extraction=series.extraction,
+        radar=any(map(is_radar, variables)),
         computed=tuple(name for name in variables if name in own or name not in series.variables),
     )
     known = inputs.definitions
@@ -67,14 +71,32 @@ def local_inputs(
         raise ParcelCropError(
             "training_variables_missing", absent=listing(absent), held=listing(series.variables, 20)
         )
-    return _seen_clear(series.take(sample(seen, _SAMPLE)), inputs)
+    some = series.take(sample(seen, _SAMPLE))
+    return _with_completion(some, _seen_clear(some, inputs))
 
 
 def _common_variables(series: Series, seen: np.ndarray) -> list[str]:
     shares = {name: holders(series, series.central(name))[seen].mean() for name in series.variables}
-    held = {name for name, share in shares.items() if share >= _COMMON * max(shares.values())}
-    derived = {name for name, bands in NORMALISED_DIFFERENCES.items() if held >= set(bands)}
-    return sorted(held | derived)
+    held = set()
+    for radar in (False, True):  # A parcel that one sensor missed can be seen by the other.
+        own = {name: share for name, share in shares.items() if is_radar(name) == radar}
+        if (most := max(own.values(), default=0)) >= _COMMON_SENSOR * max(shares.values()):
+            held |= {name for name, share in own.items() if share >= _COMMON * most}
+    ratios = NORMALISED_DIFFERENCES | dict.fromkeys(SENTINEL_1.indices, SENTINEL_1.bands)
+    return sorted(held | {name for name, bands in ratios.items() if held >= set(bands)})
+
+
+def _with_completion(series: Series, inputs: Inputs) -> Inputs:
+    """With two sensors, learn from the better-seen half of the parcels how they vary together."""
+    if not inputs.radar or (grid := to_grid(series, inputs)).unseen is None:
+        return inputs
+    rows = np.flatnonzero(np.isfinite(grid.values).all(axis=(1, 2)))
+    if not len(rows):
+        return inputs
+    lacking = grid.unseen[rows].sum(axis=(1, 2))
+    return replace(
+        inputs, completion=Completion.fit(grid.values[rows[lacking <= np.median(lacking)]])
+    )
 
 
 def _seen_clear(series: Series, inputs: Inputs) -> Inputs:

@@ -74,9 +74,11 @@ class StartingPoint:
         scores = _as_if_unseen(score(series, model), series, model)
         if scores.embedding is not None:
             rows = np.hstack([rows, np.nan_to_num(scores.embedding)])
-        return cls(
-            series, features, rows, clear, facts, scores, assess(series, model, SILENT, scores)
-        )
+        fields = assess(series, model, SILENT, scores)
+        by_radar = np.flatnonzero((facts["status"] == "ok") & (fields["status"] == "too_cloudy"))
+        if inputs.completion and len(by_radar):  # The network reads their completed curves.
+            rows[by_radar] = features.read(series.take(by_radar))[0]
+        return cls(series, features, rows, clear, facts, scores, fields)
 
     @property
     def model(self) -> Model | None:

@@ -95,8 +95,9 @@ def test_classify_measures_the_scenes_as_the_training_series_was(run, tmp_path, 
 
 
 def test_another_sensors_column_does_not_make_up_for_a_cloudy_summer(run, farm):
-    farm.rows["VV"] = np.random.default_rng(0).normal(-12, 2, len(farm.rows))
+    farm.rows["rain"] = np.random.default_rng(0).gamma(2, 2, len(farm.rows))
     model = train(run, farm)["OUTPUT"]
+    farm.rows["VV"] = np.random.default_rng(0).normal(-12, 2, len(farm.rows))
     summer = (farm.rows["parcel_id"] == 1) & farm.rows["date"].between("2021-03-01", "2021-10-31")
     farm.rows.loc[summer, ["B04", "B08"]] = np.nan
     optical = farm.rows["B04"][farm.rows["parcel_id"] == 1].count()

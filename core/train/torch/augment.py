@@ -92,7 +92,8 @@ class Curves:
 def fine(inputs: Inputs) -> Inputs:
     """The grid of the curves of a model that reads `inputs`."""
     steps = (inputs.end - inputs.start + 2 * MARGIN) // FINE
-    return replace(inputs, start=inputs.start - MARGIN, steps=steps, step=FINE, partial=True)
+    start = inputs.start - MARGIN
+    return replace(inputs, start=start, steps=steps, step=FINE, partial=True, completion=None)
 
 
 def draw(
