@@ -56,7 +56,7 @@ def check_declarations(
         unfamiliar=~start.familiar,
         not_farmland=start.may_not_be_farmland,
     )
-    usable = start.seen & large_enough(facts) & ~facts["narrow"].to_numpy()
+    usable = start.seen & large_enough(facts) & ~(facts["narrow"] | facts["mixed"]).to_numpy()
     declared = Classes.from_labels(labels, usable, base, legend)
     if not declared.allowed.any():
         feedback.warn(

@@ -133,6 +133,9 @@ def decide(
     codes = np.where(cropped, "crop_on_fallow", codes)
     checked = checked | cropped
     support = np.where(cropped, 1 - probabilities[:, sown].sum(axis=1), support)
+    # Whatever the larger part of a mixed parcel is, one declared crop cannot be right for all.
+    mixed = facts["mixed"].to_numpy() & checked & ~np.isin(codes, ["other_crop", "crop_on_fallow"])
+    codes, support = np.where(mixed, "mixed", codes), np.where(mixed, support.clip(0, 0.5), support)
     red, green = (
         np.isin(codes, ["other_crop", "crop_on_fallow"]),
         np.isin(codes, ["match", "group_match"]),

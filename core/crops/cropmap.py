@@ -20,7 +20,7 @@ from ..files.parcels import Parcels
 from ..files.tables import locate
 from ..jobs.options import Frame, Layer
 from ..jobs.records import metadata
-from ..series.season import harvest_year
+from ..series.season import harvest_year, mixed_in_season
 from ..series.table import Series
 from ..terms.crops import Label
 from ..terms.fields import (
@@ -80,7 +80,7 @@ def crop_map(
         corrections, replaced = parcels.field(inherited), [inherited]
     if "area_ha" in result_fields(names):  # It was computed in the same way before.
         replaced.append("area_ha")
-    fields = fields.assign(
+    fields = _with_mixed(fields, mixed_in_season(series)).assign(
         pixels=fields["pixels"].round().astype("Int32"),
         n_obs=fields["n_obs"].astype("int32"),
         area_ha=parcels.hectares.round(4),
@@ -164,6 +164,20 @@ def corrections_field(parcels: Parcels, series: Series) -> str | None:
     season = records_of(parcels.source).get(SEASON_KEY)
     is_same = season == season_name(series) if season else parcels.results is not None
     return name if is_same else None
+
+
+def _with_mixed(fields: pd.DataFrame, mixed: np.ndarray) -> pd.DataFrame:
+    """Give the status `mixed`, which overrules whatever a model made of the parcel's median."""
+    mixed = mixed & fields["crop"].notna().to_numpy()
+    if not mixed.any():
+        return fields
+    unlisted = mixed & fields["review"].isna().to_numpy()
+    last = fields["review"].fillna(0).max()
+    return fields.assign(
+        status=fields["status"].mask(mixed, "mixed"),
+        group_ok=fields["group_ok"] & ~mixed,
+        review=fields["review"].mask(unlisted, last + unlisted.cumsum()),
+    )
 
 
 def _typed_like(corrections: pd.Series, classes: Sequence[Label]) -> pd.Series:

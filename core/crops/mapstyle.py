@@ -117,6 +117,9 @@ def crop_style(classes: Sequence[Label], fields: pd.DataFrame, ends: str | None 
     if "unfamiliar" in held:
         unfamiliar = STATUSES["unfamiliar"].english
         rules.append(Rule(unfamiliar, having("unfamiliar"), "#5f5f5f", hatch="#ffffff"))
+    if "mixed" in held:
+        mixed = STATUSES["mixed"]
+        rules.append(Rule(mixed.english, having("mixed"), "#ffffff", "#8f1d83", 0.5, mixed.colour))
     rules += [
         Rule(STATUSES[each].english, having(each), STATUSES[each].colour, "#8c8c8c")
         for each in UNSEEN

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from ..series.coverage import observations, too_cloudy
+from ..series.season import mixed_in_season
 from ..series.table import LEAST_PIXELS, Series
 from ..terms.statuses import UNSEEN
 from .inputs import Inputs, source_columns
 
 
 def evidence(series: Series, inputs: Inputs, clear: np.ndarray) -> pd.DataFrame:
-    """One row for each of `series.ids`: status, n_obs, pixels, first_day and last_day.
+    """One row for each of `series.ids`: status, n_obs, pixels, mixed, first_day and last_day.
 
     The status is `ok` where a model may be asked, and otherwise the reason why not. The days of
     season are those of the periods with the first and last cloud-free observation, NaN without
@@ -29,6 +30,7 @@ def evidence(series: Series, inputs: Inputs, clear: np.ndarray) -> pd.DataFrame:
             "status": status,
             "n_obs": np.diff(observations(series, source_columns(series, inputs).values()).starts),
             "pixels": pixels,
+            "mixed": mixed_in_season(series),
             "first_day": np.fmin.reduce(days, axis=1),
             "last_day": np.fmax.reduce(days, axis=1),
         }

@@ -20,10 +20,12 @@ from ..imagery.variables import Variable, parse_variables
 from ..jobs.extract import ExtractionSettings
 from ..workers import run_tasks
 from ..zonal import cache
+from ..zonal.probes import MISSING, PROBES
 from ..zonal.runs import is_point, polygonal
 from ..zonal.scenes import Recipe, measure_scene
 from ..zonal.zones import Zones
 from . import haze
+from .mixed import mixed_years
 from .radar_extraction import RadarResults, polarisations, radar_recipe
 from .screening import Flag, skipped
 from .table import LEAST_PIXELS, ExtractionRecord, Series, parcel_facts
@@ -208,7 +210,9 @@ class Extraction:
 
     def _parts(self) -> Iterator[Series]:
         dates = len({scene.date for scene, _ in self.results})
-        step = max(_VALUES_PER_PART // max(dates * len(self.columns), _RADAR_VALUES), 1)
+        step = max(
+            _VALUES_PER_PART // max(dates * (len(self.columns) + PROBES // 4), _RADAR_VALUES), 1
+        )
         kept = dropped = 0
         statuses = []
         for first in range(0, len(self.ids), step):
@@ -231,6 +235,7 @@ class Extraction:
         dates, places = np.unique(days, return_inverse=True)
         pixels = np.zeros((len(dates), last - first), np.int32)
         values = np.full((*pixels.shape, len(self.columns)), np.nan, np.float32)
+        probes = np.empty((*pixels.shape, PROBES), np.int8)
         for place, (_, path) in zip(places, self.results, strict=True):
             rows = cache.rows(path)
             rows = rows[slice(*np.searchsorted(rows["parcel"], np.array([first, last], np.int32)))]
@@ -240,6 +245,7 @@ class Extraction:
                 rows["pixels"][better],
                 rows["values"][better],
             )
+            probes[place, parcel] = rows["probes"][better]
         dropped = 0
         if self.record.screen_haze and self.results:
             parcel, place = np.nonzero(pixels.T)
@@ -257,6 +263,8 @@ class Extraction:
         facts = self.facts.iloc[first:last].reset_index(drop=True)
         facts["status"] = facts["status"].where(most == 0, None)
         facts["pixels"] = np.where(most > 0, sizes.max(axis=0, initial=0), np.nan)
+        probes[pixels == 0] = MISSING
+        facts["mixed"] = mixed_years(probes, dates, most, facts["lat"].to_numpy())
         names = ["_".join(column) for column in self.columns[: self.wanted]]
         chosen = values[place, parcel, : self.wanted].T
         series = Series(

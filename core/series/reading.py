@@ -31,7 +31,7 @@ _MIN_SWAPPED_DATES, _MIN_SWAP_ROWS = 3, 15  # with fewer, chance alone can make 
 #: correct dates give at least 0.88.
 _SMOOTHER = 0.85
 _REVISIT, _MAX_ORBITS = 5, 3  # days, and orbits from which one place is seen
-_OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "extraction", ORBIT)
+_OWN_COLUMNS = ("date", "pixels", "filled", "status", "narrow", "mixed", "extraction", ORBIT)
 _POSITIONS = {".geo", *(name for pair in POSITION_COLUMNS for name in pair)}
 # Numbers that change with time, yet describe the row or the image and not the crop.
 _NOT_MEASURED = re.compile(
@@ -184,6 +184,10 @@ def _facts(table: pa.Table, parcel: NDArray[np.int32], count: int) -> tuple[pd.D
     known: dict[str, Any] = dict(zip(("lon", "lat"), stated_positions(first, count).T, strict=True))
     if name := cells.find_column(names, "narrow"):
         known["narrow"] = _flags(first[name])
+    if name := cells.find_column(names, "mixed"):
+        known["mixed"] = np.array(
+            [year and str(year) or None for year in first[name].to_pylist()], object
+        )
     if name := cells.find_column(names, "status"):
         words = (str(word).lower() for word in first[name].to_pylist())
         known["status"] = np.array([word if word in UNSEEN else None for word in words], object)

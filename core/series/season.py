@@ -29,6 +29,16 @@ def harvest_year(origin: NDArray[np.datetime64]) -> NDArray[np.int64]:
     return (origin + days(HARVEST)).astype("datetime64[Y]").astype(np.int64) + 1970
 
 
+def mixed_in_season(series: Series) -> NDArray[np.bool_]:
+    """Which parcels of a series that is cut to its season held two crops in that season."""
+    mixed, listed = np.zeros(len(series), bool), series.facts["mixed"].to_numpy()
+    rows = np.flatnonzero(pd.notna(listed))
+    if len(rows):
+        years = harvest_year(np.asarray(series.origin)[rows])
+        mixed[rows] = [str(year) in text for year, text in zip(years, listed[rows], strict=True)]
+    return mixed
+
+
 def in_season(series: Series, season: Season, feedback: Feedback = SILENT) -> Series:
     """The series within its season, with `origin` and `day` set.
 

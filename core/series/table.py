@@ -39,8 +39,8 @@ def variable_of(column: str) -> tuple[str, str | None]:
 def parcel_facts(count: int, **known: Any) -> pd.DataFrame:
     """`Series.facts` for that many parcels, unknown but for the columns given."""
     unknown = {"status": None, "pixels": np.nan, "lon": np.nan, "lat": np.nan, "narrow": False}
-    facts = pd.DataFrame(unknown | known, index=pd.RangeIndex(count))
-    return facts.astype({"status": object, "pixels": float})
+    facts = pd.DataFrame(unknown | {"mixed": None} | known, index=pd.RangeIndex(count))
+    return facts.astype({"status": object, "mixed": object, "pixels": float})
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ class Series:
     """Observations sorted by parcel, then date, each pair once. A parcel may have none.
 
     `facts` has a row per parcel: `status` (why it has no observation; otherwise missing),
-    `pixels` (the most seen on one date; NaN if unknown), `lon` and `lat` (NaN if unknown), and
-    `narrow` (it lost its inner buffer, so its pixels may show its neighbours).
+    `pixels` (the most seen on one date; NaN if unknown), `lon` and `lat` (NaN if unknown),
+    `narrow` (it lost its inner buffer, so its pixels may show its neighbours), and `mixed` (the
+    harvest years in which it held two crops, as text; otherwise missing).
     """
 
     ids: "pd.Index"  # (parcels,)
@@ -164,6 +165,8 @@ class Series:
         unknown = [] if located else list(self._position_columns)
         if not (located and self.has_centroids) and not self.facts["narrow"].any():
             unknown.append("narrow")
+        if not (located and self.has_centroids) and self.facts["mixed"].isna().all():
+            unknown.append("mixed")
         parts = (
             self.take(slice(first, first + step)).batch().drop_columns(unknown)
             for first in range(0, len(self), step)
@@ -203,6 +206,7 @@ class Series:
             self._position_columns[0]: fact("lon", pa.float64()),
             self._position_columns[1]: fact("lat", pa.float64()),
             "narrow": fact("narrow", pa.bool_()),
+            "mixed": fact("mixed", pa.string()),
         }
         if self.extraction != ExtractionRecord():
             columns["extraction"] = pa.repeat(json.dumps(asdict(self.extraction)), len(parcel))

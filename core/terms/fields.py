@@ -54,7 +54,7 @@ _RESULTS = {
     "cluster distance status n_obs": "",
     "area_ha repaired": "",
     "decl_name decl_nom decl_crop decl_group": "",
-    "parcel_id date status": "pixels|filled|parcel_lon|parcel_lat|lon|lat|narrow|extraction"
+    "parcel_id date status": "pixels|filled|parcel_lon|parcel_lat|lon|lat|narrow|mixed|extraction"
     rf"|({_BUILT_IN}|{_VARIABLE}_({STATISTIC}))(_filled)?",
     "date scene layout status": "tile|reason|bands|mask|scale|offset|offset_reason|clear_share"
     "|data_share|path",

@@ -14,6 +14,7 @@ REASONS = {
     "other_crop": _DIFFERS + ".",
     "crop_on_fallow": _DIFFERS + ", which does not grow on fallow land.",
     # yellow
+    "mixed": "Declared {declared}, but the parcel seems to hold more than one crop.",
     "not_farmland": "Declared {declared}, but it may be woods, buildings or water.",
     "weak_match": "Declared {declared}, which is the likeliest crop, but under 50% likely.",
     "no_match": "Declared {declared}, but looks like none of the crops declared here.",

@@ -6,6 +6,7 @@ STATUSES = {
     "ok": Term("#3a9d5d", "Reliable", "Fiable"),
     "uncertain": Term("#e0a526", "Uncertain", "Incertaine"),
     "unfamiliar": Term("#8a6fb0", "Like nothing the model learnt", "Inconnue du modèle"),
+    "mixed": Term("#e05ad0", "More than one crop", "Plusieurs cultures"),
     "too_small": Term("#d9d9d9", "Too small", "Trop petite"),
     "too_cloudy": Term("#c3d3e0", "Too cloudy", "Trop nuageuse"),
     "no_imagery": Term("#f2f2f2", "No imagery", "Sans image"),

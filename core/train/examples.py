@@ -60,6 +60,7 @@ def large_enough(evidence: pd.DataFrame) -> np.ndarray:
 def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
     """The labelled parcels that were seen well, of the classes that have enough of them."""
     labelled, status = labels.number >= 0, evidence["status"].to_numpy(object)
+    status = np.where(evidence["mixed"] & (status == "ok"), "mixed", status)
     usable = labelled & (status == "ok") & large_enough(evidence)
     reasons = pd.Series(np.where(status == "ok", "too_small", status)[labelled & ~usable])
     skipped = ", ".join(

@@ -14,6 +14,7 @@ from ..jobs.options import Layer
 from ..learn.inputs import check_preparation
 from ..learn.mapping import early_end, with_training_fields
 from ..learn.model import Model, load_model
+from ..series.season import mixed_in_season
 from ..series.table import Series
 from ..terms.fields import CORRECTION, INCOMPLETE_KEY, LABELS_KEY
 from .refining import Refinement
@@ -69,7 +70,7 @@ def refine_map(
         earlier = parcels.results["crop"].to_pandas(integer_object_nulls=True)
     before, after = (crops.astype("string").fillna("") for crops in (earlier, fields["crop"]))
     changed = int(((before != after) & ~corrected).sum())
-    reliable = int(((fields["status"] == "ok") | corrected).sum())
+    reliable = int(((fields["status"] == "ok") & ~mixed_in_season(series) | corrected).sum())
     feedback.info(
         f"{changed:,} of {len(fields):,} parcels changed their crop ({changed / len(fields):.1%}). "
         f"{reliable:,} are now reliable or set by you."

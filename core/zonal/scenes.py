@@ -1,7 +1,7 @@
 """Measure the parcels in one scene. The mask is read first, then only the clear blocks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..imagery.rasters import Band, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import Variable
 from ..jobs.imagery import CloudMasking
+from .probes import MISSING, PROBES, in_hundredths
 from .statistics import Batch, Pixels, count_flagged, select_pixels
 from .zones import Zones, ZonesOnGrid
 
@@ -33,11 +34,12 @@ class Recipe:
         """A parcel's result. `pixels` is 0, and `values` NaN, where the date does not count.
 
         `seen` says that the scene has data there, cloudy or not; `small` that the parcel holds
-        too few pixels; `narrow` that it lost its buffer.
+        too few pixels; `narrow` that it lost its buffer. `probes` is the NDVI of its probes.
         """
         flags = [(name, "?") for name in ("seen", "small", "narrow")]
         values = ("values", "f4", (len(self.columns),))
-        return np.dtype([("parcel", "i4"), ("pixels", "i4"), values, *flags], align=True)
+        probes = ("probes", "i1", (PROBES,))
+        return np.dtype([("parcel", "i4"), ("pixels", "i4"), values, *flags, probes], align=True)
 
 
 def measure_scene(shared: tuple[Zones, Recipe], scene: Scene) -> NDArray[np.void] | str:
@@ -54,6 +56,16 @@ def measure_scene(shared: tuple[Zones, Recipe], scene: Scene) -> NDArray[np.void
     return rows
 
 
+def pixel_values(
+    variable: Variable, scene: Scene, numbers: Callable[[str], NDArray[Any]]
+) -> NDArray[np.float32]:
+    """A variable in some pixels, from a function that gives a band's stored numbers there."""
+    bands = {
+        name: scene.bands[name].values(numbers(name)) for name in variable.needs(scene.bands) or ()
+    }
+    return bands[variable.name] if variable.name in bands else variable.compute(bands)
+
+
 class _Measurement:
     """The measurement of one scene.
 
@@ -67,6 +79,7 @@ class _Measurement:
         self.clear = np.zeros(len(placed), np.int64)
         self.pixels = np.zeros(len(placed), np.int64)
         self.values = np.full((len(recipe.columns), len(placed)), np.nan, np.float32)
+        self.probes = np.full(len(placed) * PROBES, MISSING, np.int8)
         self.statistics: dict[Variable, list[tuple[int, str]]] = defaultdict(list)
         for column, (variable, statistic) in enumerate(recipe.columns):
             self.statistics[variable].append((column, statistic))
@@ -85,6 +98,7 @@ class _Measurement:
         rows = np.zeros(len(self.placed), self.recipe.row)
         rows["pixels"] = self.pixels * counted
         rows["values"] = np.where(counted, self.values, np.nan).T
+        rows["probes"] = self.probes.reshape(-1, PROBES)
         rows["seen"] = counted | (self.with_data > self.clear)
         return rows
 
@@ -92,13 +106,16 @@ class _Measurement:
         scene, reader, grid = self.scene, self.reader, band.grid
         names = sorted({name for v in variables for name in v.needs(scene.bands) or ()})
 
+        ndvi = next((v for v in variables if v.name == "NDVI" and is_finest), None)
+
         def read(window: Window, offsets: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
-            layers = {
-                _STATE: pixel_states(scene, reader, grid, window, self.recipe.masking).take(offsets)
-            }
+            states = pixel_states(scene, reader, grid, window, self.recipe.masking)
+            layers = {_STATE: states.take(offsets)}
             if (layers[_STATE] == CLEAR).any():
-                for name in names:
-                    layers[name] = reader.read(scene.bands[name], grid, window).take(offsets)
+                numbers = {name: reader.read(scene.bands[name], grid, window) for name in names}
+                layers |= {name: band.take(offsets) for name, band in numbers.items()}
+                if ndvi:
+                    self._probe(ndvi, window, states, numbers)
             return layers
 
         for whole, layers in self.placed.index(band).gather(read):
@@ -115,6 +132,20 @@ class _Measurement:
                 self.pixels[batch.parcels] = batch.counts
             if len(batch.parcels):
                 self._reduce(batch, {n: v[kept] for n, v in layers.items()}, variables, is_finest)
+
+    def _probe(
+        self,
+        ndvi: Variable,
+        window: Window,
+        states: NDArray[np.uint8],
+        numbers: dict[str, NDArray[Any]],
+    ) -> None:
+        probes, offsets = self.placed.probes().within(window)
+        offsets = offsets.astype(np.intp)
+        values = pixel_values(ndvi, self.scene, lambda name: numbers[name].take(offsets))
+        self.probes[probes] = np.where(
+            states.take(offsets) == CLEAR, in_hundredths(values), MISSING
+        )
 
     def _count_clear(
         self, batch: Batch, state: NDArray[np.uint8], clear: NDArray[np.bool_]

@@ -14,6 +14,7 @@ from ..files.parcels import LON_LAT, Shapes, only, reproject, transformer
 from ..imagery.rasters import Band, Grid
 from ..workers import in_parts
 from .index import PixelIndex
+from .probes import Probes
 from .runs import Runs, concatenate_runs, is_point, pixels_under, scan
 
 #: A parcel that spans more pixels than this has a misplaced vertex, and is not measured.
@@ -113,6 +114,7 @@ class ZonesOnGrid:
         self.is_point = is_point(shapes)
         self._shapes, self._runs = shapes, runs
         self._indexes: dict[tuple[Grid, tuple[int, int]], PixelIndex] = {}
+        self._probes: Probes | None = None
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -126,6 +128,11 @@ class ZonesOnGrid:
                 runs = self._runs if band.grid == self.grid else self._runs_on(band.grid)
                 self._indexes[key] = PixelIndex.build(runs, *key)
             return self._indexes[key]
+
+    def probes(self) -> Probes:
+        with self._lock:
+            self._probes = self._probes or Probes(self._runs, self.sizes)
+            return self._probes
 
     def _runs_on(self, grid: Grid) -> Runs:
         """On a coarser grid, a parcel without any pixel centre takes the one under its middle."""

@@ -39,6 +39,10 @@ def reason(parcel: Parcel, crop_map: CropMap) -> str:
             "Its season is like nothing that the model learnt, so the probabilities say little. "
             "It may be another crop, a mixed parcel or another climate."
         ),
+        "mixed": tr(
+            "Two parts of it had different seasons, so it probably holds more than one crop. "
+            "Draw zones within fields shows where to split it."
+        ),
         "too_small": tr("Too few 10 m pixels lie inside it to tell its crop."),
         "too_cloudy": tr(
             "It was seen on too few clear dates, or not at all for a long part of the growing "
