@@ -1,5 +1,7 @@
 # Everything that a target needs is installed under .env/, once.
-PYTHON ?= python3
+# onnxruntime has no build for Python 3.15, so .python-version names the release before it.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= $(or $(shell command -v python$(PYTHON_VERSION)),python3)
 QGIS_VERSION ?= 3.44
 
 ENGINE := .env/engine
@@ -31,14 +33,13 @@ test-qgis: $(ENGINE)/.ready $(QGIS)/.test-ready ## Run tests/qgis inside the QGI
 test-qgis-3.40: ## The same on the oldest QGIS that we support
 	$(MAKE) test-qgis QGIS_VERSION=3.40
 
-# The newest NumPy and scikit-learn need Python 3.12. PyTorch comes from conda-forge, whose CPU build
-# is several gigabytes smaller than pip's.
+# PyTorch comes from conda-forge, whose CPU build is several gigabytes smaller than pip's.
 test-ranges: | $(MICROMAMBA) ## Run every job from the wheel, on the newest packages that it allows
 	rm -rf $(RANGES)
 	$(PYTHON) tools/package.py stage $(RANGES)
 	cp pyproject.toml $(RANGES)/parcelcrop
-	$(MICROMAMBA) create -q -y -p $(CURDIR)/$(RANGES)/env -c conda-forge python=3.12 pip \
-		pytorch-cpu=$$(sed 's/torch==//' requirements/torch.txt)
+	$(MICROMAMBA) create -q -y -p $(CURDIR)/$(RANGES)/env -c conda-forge python=$(PYTHON_VERSION) pip \
+		pytorch-cpu
 	$(RANGES)/env/bin/python -I -m pip wheel -q --no-deps -w $(RANGES) $(RANGES)/parcelcrop
 	$(RANGES)/env/bin/python -I -m pip install -q --upgrade --upgrade-strategy=eager $(RANGES)/*.whl
 	env -u PYTHONPATH $(RANGES)/env/bin/python -P tests/packaging/every_job.py
