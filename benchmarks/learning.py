@@ -52,7 +52,8 @@ class Region:
         rest = np.setdiff1d(np.arange(len(self.rows)), taught)
         others = self.rows[rest[:4000] if unlabelled else rest[:0]]
         curves = self.features.curves
-        return TrainingSet(self.rows[taught], self.labels.number[taught], curves, others), rest
+        labels, variables = self.labels.number[taught], len(self.features.inputs.variables)
+        return TrainingSet(self.rows[taught], labels, curves, others, variables=variables), rest
 
     def draw(self, each: int, seed: int) -> np.ndarray:
         """That many parcels of each crop, but no more than three quarters of it."""

@@ -8,7 +8,7 @@ from .shared import ParcelOptions, ScreeningOptions, SeriesOptions
 
 METHODS = (
     *("auto", "transfer", "xgboost", "random-forest", "cart", "svm", "knn", "mlp"),
-    *("least-squares", "lstm", "tempcnn"),
+    *("least-squares", "reservoir", "lstm", "tempcnn"),
 )
 
 

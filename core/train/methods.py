@@ -19,6 +19,9 @@ MAX_LEAVES = 512  # of a tree; more make the model file large for little gain
 MAX_SUPPORT = 4000  # parcels that an SVM is fitted on, since its cost grows with their square
 MAX_TUNED = 900  # parcels on which a penalty is chosen
 MAX_NEIGHBOURS = 20_000
+# The reservoir's settings are usual ones for an echo state network, and were not tuned.
+_UNITS, _SPECTRAL_RADIUS, _LEAK = 150, 0.9, 0.5
+_READINGS = 8  # times in the season at which its state is read
 _FLOOR = 0.01  # added to shares of votes, in which 0 does not mean impossible
 
 
@@ -36,6 +39,7 @@ class TrainingSet:
     unlabelled: np.ndarray
     random_features: int = 0
     seed: int = 0
+    variables: int = 1  # in each step of the grid
 
     @property
     def grid(self) -> np.ndarray:
@@ -107,6 +111,40 @@ def least_squares(training: TrainingSet) -> Head:
     if len(rows) < len(points):
         ridge = Ridge(ridge.alpha_).fit(points, targets)
     return _layers(scaled, [*layers, (ridge.coef_.T, ridge.intercept_)])
+
+
+def reservoir(training: TrainingSet) -> Head:
+    """An echo state network (Jaeger 2001): a fixed, random recurrent layer and a ridge read-out.
+
+    The layer forgets within weeks, so the read-out sees its state at several times of the season.
+    """
+    scaled, width = Scaler.fit(training.grid, training.curves), training.variables
+    rng, steps = np.random.default_rng(training.seed), training.curves // width
+    incoming = rng.standard_normal((width, _UNITS)) * 0.5 / (scaled.weight[0] * np.sqrt(width))
+    recurrent = rng.standard_normal((_UNITS, _UNITS))
+    recurrent *= _SPECTRAL_RADIUS / np.abs(np.linalg.eigvals(recurrent)).max()
+    bias = rng.normal(0, 0.2, _UNITS)
+    read_at = np.ceil(np.linspace(0, steps, _READINGS + 1)[1:]) - 1
+
+    def add_states(graph: Graph, features: str) -> str:
+        values, state, readings = scaled.add_to_graph(graph, features), None, []
+        shared = [graph.op("Identity", each) for each in (incoming, bias, recurrent)]
+        for step in range(steps):
+            inputs = graph.op("Slice", values, [step * width], [(step + 1) * width], [1])
+            drive = graph.op("Gemm", inputs, shared[0], shared[1])
+            if state:
+                drive = graph.op("Gemm", state, shared[2], drive)
+            change = graph.op("Mul", graph.op("Tanh", drive), _LEAK)
+            state = graph.op("Add", change, graph.op("Mul", state, 1 - _LEAK)) if state else change
+            if step in read_at:
+                readings.append(state)
+        return graph.op("Concat", *readings, axis=1)
+
+    states = Head(add_states).logits(training.features)
+    read_out = least_squares(
+        replace(training, features=states, curves=states.shape[1], random_features=0)
+    )
+    return Head(lambda graph, features: read_out.add_to_graph(graph, add_states(graph, features)))
 
 
 def svm(training: TrainingSet) -> Head:
@@ -203,6 +241,7 @@ METHODS: dict[str, Callable[[TrainingSet], Head]] = {
     "knn": knn,
     "mlp": mlp,
     "least-squares": least_squares,
+    "reservoir": reservoir,
     "random-features": lambda training: least_squares(replace(training, random_features=1000)),
 }
 

@@ -127,7 +127,13 @@ def train_model(
         few_labels = features.encoder and labels.counts.min() < _ENOUGH and len(others)
         unlabelled = _unlabelled(everything, others, features) if few_labels else known[:0]
         training = TrainingSet(
-            known, labels.number, features.curves, unlabelled, settings.random_features, seed
+            known,
+            labels.number,
+            features.curves,
+            unlabelled,
+            settings.random_features,
+            seed,
+            len(features.inputs.variables),
         )
         fitted = fit_methods(priors, features, training, labels, folds, fitting)
 

@@ -69,7 +69,7 @@ def fitted(monkeypatch):
 
 def test_every_method_has_a_test_here():
     trees, ridges = {"xgboost", "random-forest", "cart"}, {"least-squares", "random-features"}
-    assert set(METHODS) == trees | ridges | {"mlp", "svm", "knn", "transfer"}
+    assert set(METHODS) == trees | ridges | {"mlp", "svm", "knn", "transfer", "reservoir"}
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,17 @@ def test_ridge(problem, fitted, method):
         weights /= (train @ weights).std()
         test = np.maximum(test @ weights + rng.standard_normal(1000, np.float32), 0)
     np.testing.assert_allclose(logits, ridges[0].predict(test), atol=1e-3)
+
+
+def test_reservoir(problem):
+    problem.logits("reservoir")
+    # Whether two steps agree is beyond a linear model, and needs the layer's memory.
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1, 1], (400, 2))
+    curves = (np.repeat(signs, 4, axis=1) + rng.normal(0, 0.2, (400, 8))).astype(np.float32)
+    labels = (signs[:, 0] == signs[:, 1]).astype(int)
+    head = METHODS["reservoir"](TrainingSet(curves[:200], labels[:200], 8, curves[:0], variables=2))
+    assert (head.logits(curves[200:]).argmax(axis=1) == labels[200:]).mean() > 0.95
 
 
 def test_svm(problem):
