@@ -178,7 +178,7 @@ def growth_rows() -> Iterable[list[str]]:
         "cluster": ("--output", FILLED, "--report", page),
         "pca": ("--output", FILLED, "--report", page),
         "inspect": ("--output", page),
-        "temporal": ("--output", FILLED),
+        "temporal": ("--all-variables", "--output", FILLED),
     }
     rows = {command: [command] for command in commands}
     for parcels in (1000, 10_000, 100_000):

@@ -1,5 +1,6 @@
 """`temporal`: a series table to a parcel layer of statistics and phenology."""
 
+from ..explore.styles import temporal_style
 from ..explore.temporal import TemporalSettings, temporal_statistics
 from ..feedback import Feedback
 from ..files.outputs import ResultLayer, deliver_layer
@@ -20,4 +21,4 @@ def run(job: Temporal, feedback: Feedback) -> Result:
 
     table = temporal_statistics(series, job.settings(TemporalSettings), check_names, feedback)
     del series  # frees its memory for writing
-    return {"OUTPUT": deliver_layer(ResultLayer(parcels, table), job.output)}
+    return {"OUTPUT": deliver_layer(ResultLayer(parcels, table, temporal_style(table)), job.output)}

@@ -12,8 +12,11 @@ from ..series.grid import interpolation
 Dates = NDArray[np.datetime64]
 _DAY = np.timedelta64(1, "D")
 
-#: A parcel has an integral only if its observations span this share of the window.
+#: A parcel has an integral or a word only if its observations span this share of the window.
 _MIN_COVERED_SHARE = 0.75
+_LETTERS = np.array(list("abcd"), object)
+_BREAKPOINTS = (-0.6745, 0.0, 0.6745)  # the quartiles of the standard normal distribution
+_FLAT = 0.05  # A curve whose spread is under this share of its mean has no shape but noise.
 
 
 def period_starts(dates: Dates, period: str) -> Dates:
@@ -78,8 +81,29 @@ def summaries(
 def _integral(values: Curves, days: Days, window: tuple[int, int]) -> Curves:
     """The area under straight lines, level at the ends so that all parcels get the same days."""
     weights = np.trapezoid(interpolation(days, np.arange(window[0], window[1] + 1)), axis=1)
+    return np.where(_covers(values, days, window), linear(values, days) @ weights, np.nan)
+
+
+def sax_words(
+    values: Curves, days: Days, window: tuple[int, int], length: int
+) -> NDArray[np.object_]:
+    """Each curve's shape as a word: symbolic aggregate approximation (Lin et al. 2003).
+
+    The curve is standardised, and each of `length` equal parts of the window gets the letter of
+    its mean. A flat curve is all b. A parcel that was seen over too little of it gets None.
+    """
+    times = np.linspace(window[0], window[1], 40 * length).round().astype(int)
+    curves = linear(values, days) @ interpolation(days, times)
+    mean, spread = curves.mean(axis=1, keepdims=True), curves.std(axis=1, keepdims=True)
+    spread[spread <= _FLAT * np.abs(mean)] = np.inf
+    parts = ((curves - mean) / spread).reshape(len(curves), length, -1).mean(axis=2)
+    words = _LETTERS[np.searchsorted(_BREAKPOINTS, parts)].sum(axis=1)
+    return np.where(_covers(values, days, window), words, np.array(None))
+
+
+def _covers(values: Curves, days: Days, window: tuple[int, int]) -> NDArray[np.bool_]:
     seen = ~np.isnan(values)
     first, last = days[seen.argmax(axis=1)], days[::-1][seen[:, ::-1].argmax(axis=1)]
     spanned = np.minimum(last, window[1]) - np.maximum(first, window[0])
-    covered = (spanned >= _MIN_COVERED_SHARE * (window[1] - window[0])) & (spanned > 0)
-    return np.where(covered, linear(values, days) @ weights, np.nan)
+    enough = (spanned >= _MIN_COVERED_SHARE * (window[1] - window[0])) & (spanned > 0)
+    return np.asarray(enough & seen.any(axis=1))

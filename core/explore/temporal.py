@@ -19,7 +19,7 @@ from ..series.table import Series
 from ..series.variables import obtainable, with_variables
 from ..threads import in_threads
 from .phenology import COUNTS, DATES, MEASURES, Thresholds, phenology
-from .summaries import period_means, periods, summaries
+from .summaries import period_means, periods, sax_words, summaries
 
 Fields = dict[str, Any]
 
@@ -31,8 +31,10 @@ class TemporalSettings(Thresholds):
     """What to compute. The options of `temporal` explain each setting."""
 
     variables: Sequence[str] | None
+    all_variables: bool
     period: str
     summaries: Sequence[str]
+    word_length: int
     phenology: str
     start: datetime.date | None
     end: datetime.date | None
@@ -46,7 +48,7 @@ def temporal_statistics(
     feedback: Feedback,
 ) -> pa.Table:
     """A row for each parcel. `check_names` may refuse the columns before they are computed."""
-    series = with_variables(whole, settings.variables, every=True)
+    series = with_variables(whole, settings.variables, every=settings.all_variables)
     index = _phenology_index(whole, settings, feedback)
     dated = series.rows(_in_window(series, settings))
     stamps, period = (
@@ -106,12 +108,19 @@ def _phenology(index: Series, settings: TemporalSettings) -> tuple[Mask, Fields]
 
 def _summaries(series: Series, kinds: Sequence[str], settings: TemporalSettings) -> Fields:
     names = list(series.values)
-    found = {f"{n}_{k}": np.full(len(series), np.nan, np.float32) for n in names for k in kinds}
+    found = {
+        f"{name}_{kind}": np.full(len(series), np.nan, object if kind == "sax" else np.float32)
+        for name in names
+        for kind in kinds
+    }
+    numbers = [kind for kind in kinds if kind != "sax"]
 
     def summarise(rows: NDArray[Any], days: Days, window: tuple[int, int]) -> None:
         for name, values in zip(names, as_cube(series.take(rows), names, days), strict=True):
-            for kind, summary in summaries(values, days, window, kinds).items():
+            for kind, summary in summaries(values, days, window, numbers).items():
                 found[f"{name}_{kind}"][rows] = summary
+            if "sax" in kinds:
+                found[f"{name}_sax"][rows] = sax_words(values, days, window, settings.word_length)
 
     _in_chunks(summarise, series, settings)
     return found

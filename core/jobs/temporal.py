@@ -55,13 +55,20 @@ class Temporal(SeriesOptions, OptionalParcelOptions, PhenologyOptions, HazeOptio
 
     The phenology fields date the main crop: greenup, peak, senescence and season_days, with the
     number of cycles and the days of bare soil. A date that the observations do not show, such as
-    the senescence of a crop that is still green, stays empty.
+    the senescence of a crop that is still green, stays empty. The map is coloured by the month of
+    the peak.
     """
 
     title = "Temporal statistics and phenology"
     group = Group.STATISTICS
 
-    variables: tuple[str, ...] | None = variables_option("By default NDVI and all of the table.")
+    variables: tuple[str, ...] | None = variables_option("By default NDVI.")
+    all_variables: bool = option(
+        Kind.SWITCH,
+        "All variables of the table",
+        "Write the fields of every band and index, which makes several hundred fields.",
+        False,
+    )
     period: str = option(
         Kind.CHOICE,
         "A field for each",
@@ -73,9 +80,19 @@ class Temporal(SeriesOptions, OptionalParcelOptions, PhenologyOptions, HazeOptio
     summaries: tuple[str, ...] = option(
         Kind.NAMES,
         "Summaries",
-        "Amplitude is max minus min. Integral is the area under the curve, in value x days.",
+        "Amplitude is max minus min. Integral is the area under the curve, in value x days. "
+        "sax spells the season as a word, from a for its low parts to d for its high ones.",
         SUMMARIES,
-        choices=(*SUMMARIES, "none"),
+        choices=(*SUMMARIES, "sax", "none"),
+    )
+    word_length: int = option(
+        Kind.INTEGER,
+        "Letters in a sax word",
+        "The dates are cut into this many equal parts, and each part gets a letter.",
+        8,
+        minimum=2,
+        maximum=50,
+        advanced=True,
     )
     start: datetime.date | None = option(
         Kind.DATE, "From", "The first day to look at. By default, the first of the table.", None

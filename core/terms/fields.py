@@ -46,7 +46,7 @@ _RESULTS = {
     "verdict doubt reason": "declared|reason_code?",
     "status n_obs longest_gap": "greenup|peak|senescence|peak_value|season_days?|cycles|bare_days"
     rf"|(?=.{{10}}$)({_BUILT_IN})_.*"
-    rf"|outlier|out_score|{_VARIABLE}(_({STATISTIC}))?_({STATISTIC}|amplitude|integral|\d{{6,8}})",
+    rf"|outlier|out_score|{_VARIABLE}(_({STATISTIC}))?_({STATISTIC}|amplitude|integral|sax|\d{{6,8}})",
     "land_use mowing n_cuts status n_obs": "crop_used|crop_from|first_cut|last_cut|cut_dates"
     "|cut_spans|in_period|emergence|harvest|winter",
     "event date earliest latest confidence": "",

@@ -114,7 +114,9 @@ def test_a_dark_cirrus_band_shares_the_scale_of_the_others(read):
 
 @pytest.mark.parametrize("suffix", ["gpkg", "csv", "xlsx"])
 def test_the_output_of_temporal_is_a_series(farm, model, run, suffix):
-    wide = run("temporal", **farm.files(), output=farm.folder / f"wide.{suffix}")["OUTPUT"]
+    wide = run(
+        "temporal", **farm.files(), all_variables=True, output=farm.folder / f"wide.{suffix}"
+    )["OUTPUT"]
     crops = parcelcrop.predict(series=wide, parcels=farm.layer, model=model)
     assert list(crops["crop"]) == list(farm.layer["label"])
 

@@ -9,11 +9,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from parcelcrop import i18n
 from parcelcrop.core import jobs
 from parcelcrop.core.crops import mapstyle
 from parcelcrop.core.errors import templates
+from parcelcrop.core.explore.styles import temporal_style
 from parcelcrop.core.monitor import styles as monitor_styles
 from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
@@ -68,6 +70,7 @@ def in_styles():
         ),
         mapstyle.verdict_style(),
         mapstyle.declared_style(CROPS),
+        temporal_style(pa.table({"peak": pd.date_range("2024", periods=12, freq="MS")})),
         *map(monitor_styles.events_style, (False, True)),
     )
     for style in map(ElementTree.fromstring, styles):

@@ -31,7 +31,8 @@ def dated(tables):
 
 def test_each_date_has_a_column_that_is_empty_under_cloud(tables):
     series = tables.series([91, 101], B04=[[0.1, 0.1], [0.2, NAN]], B08=[[0.3, 0.4], [0.2, NAN]])
-    table = tables.run(temporal, series)
+    assert not tables.run(temporal, series).columns.str.startswith("B0").any()
+    table = tables.run(temporal, series, all_variables=True)
     assert table["B08_20240401"].tolist() == pytest.approx([0.3, 0.2])
     assert table["NDVI_20240411"].tolist() == pytest.approx([0.6, NAN], nan_ok=True)
 
@@ -168,9 +169,9 @@ def test_events_of_any_curve_come_in_order_and_between_its_observations(seed, da
 def test_too_many_columns_are_refused_before_the_work(tables, monkeypatch, suffix, bands, fits):
     monkeypatch.delattr(command, "as_cube")
     columns = {f"B0{band}": np.full(300, 0.2) for band in range(1, bands + 1)}
-    output = tables.path(suffix)
+    series, output = tables.series(np.arange(30, 330), **columns), tables.path(suffix)
     with pytest.raises(ParcelCropError, match=f"columns and a .{suffix} file holds.*write {fits}"):
-        temporal(series=tables.series(np.arange(30, 330), **columns), output=output)
+        temporal(series=series, all_variables=True, output=output)
     assert not output.exists()
 
 
@@ -196,3 +197,14 @@ def test_real_maize_greens_up_after_real_wheat_has_peaked(tables, data):
     assert months.loc["maize", "greenup"].isin([6, 7]).mean() > 0.9
     assert months.loc["winter_wheat", "peak"].isin([4, 5]).mean() > 0.9
     assert months.loc["winter_wheat", "senescence"].isin([6, 7]).mean() > 0.9
+
+
+def test_sax_spells_the_shape_whatever_its_level(tables):
+    hump = np.interp(DAYS, [0, 135, 140, 220, 225, 360], [0.2, 0.2, 0.8, 0.8, 0.2, 0.2])
+    flat = 0.8 + 0.01 * np.sin(DAYS)
+    curves = [hump, hump / 2, DAYS / 400, flat, np.where(DAYS < 100, hump, NAN)]
+    table = tables.run(temporal, tables.series(DAYS, NDVI=curves), summaries="sax,max")
+    assert table["NDVI_sax"][:4].tolist() == ["bbbddbbb", "bbbddbbb", "aabbccdd", "bbbbbbbb"]
+    assert pd.isna(table["NDVI_sax"][4])
+    short = tables.run(temporal, tables.series(DAYS, NDVI=curves), summaries="sax", word_length=2)
+    assert short["NDVI_sax"][2] == "ad"
