@@ -61,7 +61,7 @@ class Confusion:
 
     @property
     def macro_f1(self) -> float:
-        return float(_ratio(np.nansum(self.f1), np.isfinite(self.f1).sum()))
+        return float(_ratio(np.nansum(self.f1), int(np.isfinite(self.f1).sum())))
 
     @property
     def kappa(self) -> float:

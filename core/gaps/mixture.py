@@ -77,7 +77,7 @@ class Mixture:
         chosen[scores < scores[0] + TEMPERATURE * np.log(NEGLIGIBLE)] = -1
         means, variances = np.zeros((2, len(chosen), *values.shape), np.float32)
         shares = np.full(chosen.shape, -np.inf, np.float32)
-        for number in np.unique(chosen[chosen >= 0]):
+        for number in np.unique(chosen[chosen >= 0]).tolist():
             cells = np.nonzero(chosen == number)
             posterior = self._condition(values[cells[1]], number, with_variance=errors)
             means[cells] = posterior.mean
@@ -107,7 +107,9 @@ class Mixture:
             members, weights = curves[group == number], weight[group == number]
             means.append(weights @ members / weights.sum())
             residuals = members - means[-1]
-            scatters.append((residuals.T * weights) @ residuals + gap_covariances.get(number, 0))
+            scatters.append(
+                (residuals.T * weights) @ residuals + gap_covariances.get(int(number), 0)
+            )
         pooled = (
             np.sum(scatters, axis=0, dtype=float) / len(curves) + np.eye(curves.shape[1]) * 1e-4
         )
@@ -151,7 +153,7 @@ class Mixture:
         spare = max(counts.max(), 1)
         padded = np.eye(dates + spare, dtype=np.float32)
         padded[:dates, :dates] = covariance
-        residuals = np.pad(values - mean, ((0, 0), (0, spare)))
+        residuals = np.pad(values - mean, ((0, 0), (0, int(spare))))
 
         solved = np.zeros_like(residuals)
         distance, log_root = np.empty((2, parcels), np.float32)
@@ -174,7 +176,7 @@ class Mixture:
         return _Posterior(
             mean + solved[:, :dates] @ covariance,
             _log_t(distance, counts) - log_root,
-            (DEGREES + counts) / (DEGREES + distance),
+            np.asarray((DEGREES + counts) / (DEGREES + distance)),
             (np.diag(covariance) - explained).clip(0),
             left,
         )

@@ -80,8 +80,7 @@ class Gridded:
     values: np.ndarray  # float32[parcels, steps, variables], all NaN for a parcel never seen clear
     clear: np.ndarray  # int[parcels, steps], the cloud-free observations in each period
     skipped: int  # how many observations the screening hid
-    #: bool[parcels, steps, variables]: one sensor has no observation near, and the other has.
-    unseen: np.ndarray | None = None
+    unseen: np.ndarray  # int[parcels], the values that one sensor missed while the other saw
 
 
 def to_grid(series: Series, inputs: Inputs) -> Gridded:
@@ -92,7 +91,7 @@ def to_grid(series: Series, inputs: Inputs) -> Gridded:
         np.concatenate([part.values for part in parts]),
         np.concatenate([part.clear for part in parts]),
         sum(part.skipped for part in parts),
-        None if parts[0].unseen is None else np.concatenate([part.unseen for part in parts]),
+        np.concatenate([part.unseen for part in parts]),
     )
 
 
@@ -133,7 +132,7 @@ class Gridder:
         unseen |= np.isnan(values) & clear.any(axis=1)[:, None, None]
         if self._inputs.completion and len(rows := np.flatnonzero(unseen.any(axis=(1, 2)))):
             values[rows] = self._inputs.completion(values[rows], unseen[rows])
-        return Gridded(values, clear, optical.skipped, unseen)
+        return Gridded(values, clear, optical.skipped, unseen.sum(axis=(1, 2)))
 
 
 class _SensorGridder:
@@ -176,7 +175,8 @@ class _SensorGridder:
                 parcel[mask], day[mask], table[which].T[mask], count, hold_ends=not inputs.partial
             )
         seen = usable[self._deciding].any(axis=0)
-        return Gridded(values, inputs.count(parcel[seen], day[seen], count), int(hidden.sum()))
+        clear = inputs.count(parcel[seen], day[seen], count)
+        return Gridded(values, clear, int(hidden.sum()), np.zeros(count, int))
 
 
 def source_columns(series: Series, inputs: Inputs) -> dict[str, str]:

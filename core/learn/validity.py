@@ -35,8 +35,9 @@ class Validity:
         places = series.positions[np.isfinite(series.positions).all(axis=1)]
         if not len(places):
             return cls(None, dates)
-        corners = [places.min(axis=0) - _MARGIN, places.max(axis=0) + _MARGIN]
-        return cls(tuple(np.ravel(corners).round(1).tolist()), dates)
+        west, south = (places.min(axis=0) - _MARGIN).round(1).tolist()
+        east, north = (places.max(axis=0) + _MARGIN).round(1).tolist()
+        return cls((west, south, east, north), dates)
 
     def is_same_season(self, series: Series, last_day: int) -> bool:
         """Whether a series comes from the same images, as far as the model reads it."""

@@ -42,7 +42,7 @@ def write_components(
             "Parcels": len(ids),
             "Left out (too few observations)": np.count_nonzero(~profiles.used),
             "Components": len(names),
-            "Variance explained": percent(explained.sum()),
+            "Variance explained": percent(float(explained.sum())),
         }
     )
     page.section(

@@ -52,10 +52,10 @@ def too_cloudy(
     start, end = max(window[0], SUMMER[0]), min(window[1], SUMMER[1])
     gaps = np.minimum(days[1:], end) - np.maximum(latest[:, :-1], start)
     longest = np.fmax.reduce(np.where(seen[:, 1:], gaps, 0), axis=1, initial=0)
-    min_periods, max_gap = min(MIN_PERIODS, max(grid.steps // 4, 1)), MAX_GAP
+    min_periods, max_gap = float(min(MIN_PERIODS, max(grid.steps // 4, 1))), float(MAX_GAP)
     if like_others and periods.any():
-        min_periods = min(min_periods, np.median(periods[periods > 0]))
-        max_gap = max(max_gap, np.median(longest[periods > 0]))
+        min_periods = min(min_periods, float(np.median(periods[periods > 0])))
+        max_gap = max(max_gap, float(np.median(longest[periods > 0])))
     return np.asarray((periods < min_periods) | (longest > max_gap))
 
 

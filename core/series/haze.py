@@ -77,7 +77,7 @@ class _Neighbours:
         after[:, :-1] = np.minimum.accumulate(np.where(seen, column, size)[:, ::-1], axis=1)[
             :, -2::-1
         ]
-        padded = np.append(days, np.nan)
+        padded = np.append(days, np.float64("nan"))
         self.wait = padded[after] - days
         first = np.arange(rows)[:, None] * size
         self._before = np.where(days - padded[before] <= MAX_DAYS_APART, first + before, -1)

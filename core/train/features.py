@@ -88,15 +88,14 @@ def _common_variables(series: Series, seen: np.ndarray) -> list[str]:
 
 def _with_completion(series: Series, inputs: Inputs) -> Inputs:
     """With two sensors, learn from the better-seen half of the parcels how they vary together."""
-    if not inputs.radar or (grid := to_grid(series, inputs)).unseen is None:
+    if not inputs.radar or all(map(is_radar, inputs.variables)):
         return inputs
-    rows = np.flatnonzero(np.isfinite(grid.values).all(axis=(1, 2)))
-    if not len(rows):
+    grid = to_grid(series, inputs)
+    usable = np.isfinite(grid.values).all(axis=(1, 2))
+    if not usable.any():
         return inputs
-    lacking = grid.unseen[rows].sum(axis=(1, 2))
-    return replace(
-        inputs, completion=Completion.fit(grid.values[rows[lacking <= np.median(lacking)]])
-    )
+    usable &= grid.unseen <= float(np.median(grid.unseen[usable]))
+    return replace(inputs, completion=Completion.fit(grid.values[usable]))
 
 
 def _seen_clear(series: Series, inputs: Inputs) -> Inputs:

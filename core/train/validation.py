@@ -41,7 +41,7 @@ def assign_folds(
                 break
         if len(sizes) < count:  # all within a stone's throw: there is nothing to keep apart
             blocks, side = np.arange(len(labels)), None
-    count = min(count, np.bincount(labels).max())
+    count = min(count, int(np.bincount(labels).max()))
     folds = np.empty(len(labels), int)
     if side is None:
         order = np.random.default_rng(seed).permutation(len(labels))

@@ -171,7 +171,7 @@ def _interior(edges: _Edges) -> Runs:
     rows, columns = int(row.max()) + 1, int(column.max()) + 1
     key = np.sort((edges.parcel[edge] * rows + row) * columns + column)
     line, start = np.divmod(key[::2], columns)
-    runs = Runs(*np.divmod(line, rows), start, start + key[1::2] - key[::2])
+    runs = Runs(line // rows, line % rows, start, start + key[1::2] - key[::2])
     return runs.take(runs.stop > runs.start)
 
 
