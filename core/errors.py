@@ -7,6 +7,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from .terms.language import tr
+
 
 class ParcelCropError(Exception):
     """Bad input or a failed step. The message names the value, the cause and the remedy.
@@ -19,7 +21,7 @@ class ParcelCropError(Exception):
     def __init__(self, code: str, /, **arguments: object) -> None:
         self.code = code
         self.arguments = {name: _number_or_text(value) for name, value in arguments.items()}
-        super().__init__(self.template().format(**self.arguments))
+        super().__init__(tr(self.template(), **self.arguments))
 
     def template(self) -> str:
         """The English sentence, with the arguments' names in braces."""
@@ -46,5 +48,5 @@ def _number_or_text(value: object) -> int | float | str:
 def listing(values: Iterable[object], most: int = 8) -> str:
     """The first few values for a message: `a, b, c and 12 more`."""
     texts = [str(value) for value in values]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    shown, more = ", ".join(texts[:most]), len(texts) - most
+    return tr("{values} and {count:,} more", values=shown, count=more) if more > 0 else shown

@@ -21,4 +21,4 @@ def translated(error: ParcelCropError) -> str:
     for name in ("remedy", "label") if "flag" in arguments else ("remedy",):
         if name in arguments:
             arguments[name] = tr(str(arguments[name]))
-    return tr(error.template()).format(**arguments)
+    return tr(error.template(), **arguments)

@@ -27,7 +27,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ..core.jobs.options import Kind, Layer, Option
 from ..core.jobs.records import as_series
-from ..core.terms.fields import COPY_KEY, COPY_NUMBER, ID
+from ..core.terms.fields import COPY_KEY, COPY_NUMBER, COPY_OF, ID
 from ..i18n import tr
 from .engine.process import Cancelled
 from .errors import PluginError
@@ -143,6 +143,7 @@ class Source:
             f"FID={COPY_KEY}",
             f"GEOMETRY_NAME={COPY_KEY}_geom",
             "SPATIAL_INDEX=NO",
+            f"DESCRIPTION={COPY_OF}{self.original or self.name}",
         ]
         writer = QgsVectorFileWriter.create(
             path, self._fields, self._type, self._crs, QgsCoordinateTransformContext(), options

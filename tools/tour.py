@@ -51,6 +51,7 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "refine": {"series": From("classify"), "label_field": "declared", "output": "refined.gpkg"},
         "check": {**labelled, "output": "checked.gpkg"},
         "events": {**labelled, "output": "events.gpkg"},
+        "summary": {"parcels": From("check"), "group_field": "verdict", "output": "totals.gpkg"},
         "evaluate": {
             "parcels": From("classify"),
             "label_field": "declared",

@@ -8,6 +8,7 @@ from ..jobs.cluster import Cluster
 from ..jobs.options import Result
 from ..report.clusters import cluster_style, write_clusters
 from ..report.curves import Crops
+from ..report.provenance import Provenance
 from ..series.screening import without_haze
 from ..series.variables import with_variables
 from ._inputs import read_with_parcels, with_any_labels
@@ -21,6 +22,7 @@ def run(job: Cluster, feedback: Feedback) -> Result:
         without_haze(chosen, series, feedback) if job.screen_haze else chosen, feedback
     )
     crops, positions = crops.take(profiles.used), series.positions[profiles.used]
+    about = Provenance.of_series(job, series)
     del series, chosen
     settings = job.settings(ClusterSettings)
     clusters = cluster_parcels(profiles, positions, settings, feedback.part(0.3, 0.9))
@@ -30,6 +32,6 @@ def run(job: Cluster, feedback: Feedback) -> Result:
     if (crops.number >= 0).any():
         result["PURITY"] = purity(clusters.contingency_table(crops.number, len(crops.names)))
     if job.report:
-        write_clusters(clusters, profiles, crops, job.report)
+        write_clusters(clusters, profiles, crops, job.report, about)
         result["REPORT"] = str(job.report)
     return result

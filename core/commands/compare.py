@@ -9,6 +9,7 @@ from ..gaps.filling import Filling
 from ..jobs.compare import Compare
 from ..jobs.options import Layer, Result
 from ..report.comparison import write_comparison
+from ..report.provenance import Provenance
 from ..series.grid import as_cube, calendar, days_of
 from ..series.similarity import sample
 from ..series.variables import with_variables
@@ -41,5 +42,6 @@ def run(job: Compare, feedback: Feedback) -> Result:
     if job.output.suffix.lower() == ".csv":
         write_table(scores, Layer(job.output))
     else:
-        write_comparison(comparison, series.ids, calendar(series, days), job.output)
+        about = Provenance.of_series(job, series)
+        write_comparison(comparison, series.ids, calendar(series, days), job.output, about)
     return {"OUTPUT": str(job.output), "BEST": scores["method"].iloc[0]}

@@ -7,6 +7,7 @@ from ..jobs.inspect import Inspect
 from ..jobs.options import Result
 from ..report.curves import Crops
 from ..report.inspection import outlier_style, write_inspection
+from ..report.provenance import Provenance
 from ..series.variables import with_variables
 from ._inputs import read_with_parcels, with_any_labels
 
@@ -23,5 +24,7 @@ def run(job: Inspect, feedback: Feedback) -> Result:
     result = {"OUTLIERS": deliver_layer(layer, job.outliers)} if job.outliers else {}
     if not job.output:
         return result | {"OUTPUT": layer.frame()}
-    write_inspection(found, crops, rows - len(series.date), job.output)
+    write_inspection(
+        found, crops, rows - len(series.date), job.output, Provenance.of_series(job, series)
+    )
     return result | {"OUTPUT": str(job.output)}

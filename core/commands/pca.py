@@ -10,6 +10,7 @@ from ..jobs.options import Result
 from ..jobs.pca import Pca
 from ..report.components import component_style, write_components
 from ..report.curves import Crops
+from ..report.provenance import Provenance
 from ..series.variables import widespread, with_variables
 from ._inputs import read_with_parcels, with_any_labels
 
@@ -18,6 +19,7 @@ def run(job: Pca, feedback: Feedback) -> Result:
     series, parcels = read_with_parcels(job, feedback)
     crops = Crops.read(*with_any_labels(job, parcels, feedback))
     profiles = Profiles.of(with_variables(series, job.variables or widespread(series)), feedback)
+    about = Provenance.of_series(job, series)
     del series
     feedback.progress(0.5)
     components = Components.of(profiles, job.components)
@@ -32,6 +34,6 @@ def run(job: Pca, feedback: Feedback) -> Result:
     result = {"OUTPUT": address, "EXPLAINED": explained}
     if job.report:
         ids, crops = parcels.ids[profiles.used], crops.take(profiles.used)
-        write_components(components, profiles, ids, crops, job.report)
+        write_components(components, profiles, ids, crops, job.report, about)
         result["REPORT"] = str(job.report)
     return result

@@ -10,7 +10,7 @@ from ..jobs.predict import MapOptions, Predict
 from ..learn.mapping import map_crops
 from ..learn.model import load_model
 from ..series.table import Series
-from ..terms.fields import INCOMPLETE_KEY, LEGEND_KEY, MODEL_KEY
+from ..terms.fields import LEGEND_KEY, MODEL_KEY
 from ._inputs import read_with_parcels
 
 
@@ -29,11 +29,11 @@ def deliver(
     if (legend := getattr(job, "legend", None)) and not isinstance(legend, Frame):
         files[LEGEND_KEY] = legend
     output, table = deliver_map(layer, job.output, series, series_at, feedback, files)
-    summary = totals(table, layer.parcels.hectares)
-    log_totals(summary, feedback)
+    log_totals(totals(table, layer.parcels.hectares), feedback)
     if not job.report:
         return {"OUTPUT": output}
     from ..report.areas import write_areas
+    from ..report.provenance import Provenance
 
-    write_areas(summary, job.report, layer.metadata.get(INCOMPLETE_KEY))
+    write_areas(layer, table, job.report, Provenance.of_map(job, layer.metadata))
     return {"OUTPUT": output, "REPORT": str(job.report)}

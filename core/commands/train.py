@@ -7,6 +7,7 @@ from ..jobs.train import Train
 from ..learn.inputs import Inputs
 from ..learn.model import load_model
 from ..report.page import default_path
+from ..report.provenance import Provenance
 from ..report.training import write_training
 from ..series.joining import read_parcels_of
 from ..series.screening import UNMASKED_CLOUD
@@ -40,7 +41,9 @@ def run(job: Train, feedback: Feedback) -> Result:
     if job.validation:
         result["VALIDATION"] = deliver_layer(training.validation, job.validation)
     if report := job.report or (job.output and default_path(job.output, "training")):
-        write_training(training.fitted, training.examples, report)
+        name = job.output.name if job.output else job.method
+        about = Provenance.of_series(job, series, model=name)
+        write_training(training.fitted, training.examples, report, about)
         result["REPORT"] = str(report)
     if job.output:
         model.save(job.output)

@@ -19,18 +19,21 @@ from ..files.outputs import ResultLayer, as_frame, write_layer
 from ..files.parcels import Parcels
 from ..files.tables import locate
 from ..jobs.options import Frame, Layer
-from ..jobs.records import metadata
+from ..jobs.records import metadata, original
 from ..series.season import harvest_year, mixed_in_season
 from ..series.table import Series
+from ..terms.credits import version
 from ..terms.crops import Label
 from ..terms.fields import (
     CORRECTION,
     FINAL_CROP,
     ID_KEY,
     INCOMPLETE_KEY,
+    PERIOD_KEY,
     SEASON_KEY,
     SERIES_KEY,
     START_KEY,
+    VERSION_KEY,
     result_fields,
 )
 from .labels import Labels
@@ -89,7 +92,8 @@ def crop_map(
     )
     recorded = {
         SEASON_KEY: season_name(series),
-        "PARCELCROP_PERIOD": f"{series.date.min()}/{series.date.max()}" if len(series.date) else "",
+        VERSION_KEY: version(),
+        PERIOD_KEY: f"{series.date.min()}/{series.date.max()}" if len(series.date) else "",
         "PARCELCROP_CLASSES": json.dumps(list(classes), ensure_ascii=False),
         START_KEY: str(np.asarray(series.origin)[0])[5:],
         ID_KEY: parcels.id_field,
@@ -155,6 +159,12 @@ def records_of(layer: Layer) -> Mapping[str, str]:
     if isinstance(layer, Frame):
         return dict(layer.data.attrs)
     return metadata(locate(layer)) if layer.suffix == ".gpkg" else {}
+
+
+def original_records(layer: Layer) -> Mapping[str, str]:
+    """`records_of` a map, also if QGIS has passed on a copy of a selection or of edits."""
+    source = original(layer)
+    return records_of(source) if source.path.exists() else {}
 
 
 def corrections_field(parcels: Parcels, series: Series) -> str | None:

@@ -8,6 +8,7 @@ import pandas as pd
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from ..terms.crops import CROPS, GROUP_OF, GROUPS
+from ..terms.language import tr
 from .labels import Labels
 from .legends import Meaning, meanings, spelling
 from .metrics import Confusion
@@ -38,16 +39,11 @@ def evaluate(
     legend: Layer | None = None,
 ) -> Evaluation:
     """Compare parcel by parcel. `hectares` is NaN where unknown, `status` None without statuses."""
-    given = [spelling(label) for label in predicted.values]
+    crops, given = common_names(reference, predicted, legend)
     known = [spelling(label) for label in reference.values]
-    pretrained = set(given) <= set(CROPS)
-    decoded, answers = meanings(known, legend), meanings(given, legend)
-    if legend:
-        given = [m.crop if m and m.crop else text for text, m in zip(given, answers, strict=True)]
-    crops = [
-        _counterpart(text, meaning, given, pretrained, bool(legend))
-        for text, meaning in zip(known, decoded, strict=True)
-    ]
+    spelt = [spelling(label) for label in predicted.values]
+    pretrained = set(spelt) <= set(CROPS)
+    decoded, answers = meanings(known, legend), meanings(spelt, legend)
     labelled, assessed = reference.number >= 0, predicted.number >= 0
 
     def confusion(
@@ -81,17 +77,34 @@ def evaluate(
 
     notes, warnings = [], []
     counts = np.bincount(reference.number[labelled & assessed], minlength=len(known))
-    for grouped, fate in (
-        (True, "are known only by their group, and count in the figures by group"),
-        (False, "have no counterpart among the predicted crops, and are left out"),
-    ):
+    for grouped in (True, False):
         which = [n for n, crop in enumerate(crops) if not crop and bool(known_groups[n]) == grouped]
-        if count := counts[which].sum():
-            notes.append(f"{count:,} parcels ({listing(known[n] for n in which)}) {fate}.")
+        count, names = counts[which].sum(), listing(known[n] for n in which)
+        if count and grouped:
+            notes.append(
+                tr(
+                    "{count:,} parcels ({names}) are known only by their group, and count in the "
+                    "figures by group.",
+                    count=count,
+                    names=names,
+                )
+            )
+        elif count:
+            notes.append(
+                tr(
+                    "{count:,} parcels ({names}) have no counterpart among the predicted crops, "
+                    "and are left out.",
+                    count=count,
+                    names=names,
+                )
+            )
     if pretrained and strangers:
         warnings.append(
-            f"No legend holds the labels {listing(strangers)}, so their parcels count as errors. "
-            "Give a legend if they are other names for the predicted crops."
+            tr(
+                "No legend holds the labels {names}, so their parcels count as errors. Give a "
+                "legend if they are other names for the predicted crops.",
+                names=listing(strangers),
+            )
         )
     missing = labelled & ~assessed
     reliable = np.zeros_like(labelled) if status is None else status == "ok"
@@ -106,6 +119,23 @@ def evaluate(
         notes,
         warnings,
     )
+
+
+def common_names(
+    reference: Labels, predicted: Labels, legend: Layer | None
+) -> tuple[list[str | None], list[str]]:
+    """The known and the predicted labels in one legend; None for one that has no place."""
+    given = [spelling(label) for label in predicted.values]
+    known = [spelling(label) for label in reference.values]
+    pretrained = set(given) <= set(CROPS)
+    if legend:
+        answers = meanings(given, legend)
+        given = [m.crop if m and m.crop else text for text, m in zip(given, answers, strict=True)]
+    crops = [
+        _counterpart(text, meaning, given, pretrained, bool(legend))
+        for text, meaning in zip(known, meanings(known, legend), strict=True)
+    ]
+    return crops, given
 
 
 def _counterpart(

@@ -9,6 +9,7 @@ from ..errors import ParcelCropError
 from ..files.cells import find_column
 from ..files.parcels import Parcels
 from ..jobs.options import Layer
+from ..terms.language import tr
 from .evaluation import Evaluation, evaluate
 from .labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels, is_prediction, read_labels
 from .metrics import Confusion
@@ -25,25 +26,35 @@ def evaluate_map(
     status = _optional(parcels, "status") if is_prediction(parcels, predicted_field) else None
     rows, notes = np.ones(len(parcels), bool), []
 
-    trained = _trained(parcels)
+    trained = trained_parcels(parcels)
     held_out = _optional(parcels, "crop_cv") if predicted_field.lower() == "crop" else None
     if trained.any() and _has_test_parcels(parcels, reference, predicted, trained):
         rows = ~trained
-        notes.append(f"{trained.sum():,} parcels were used to train the model, and are left out.")
+        notes.append(
+            tr(
+                "{count:,} parcels were used to train the model, and are left out.",
+                count=trained.sum(),
+            )
+        )
     elif trained.any() and held_out is not None:
         predicted = Labels.of(held_out.where(trained, parcels.field(predicted_field)))
         status = None
         notes.append(
-            f"The model was trained on the labelled parcels ({trained.sum():,}), so their "
-            "predictions are left out. Each is judged by crop_cv instead: the crop that it was "
-            "given in cross-validation, by a model that had not seen it."
+            tr(
+                "The model was trained on the labelled parcels ({count:,}), so their predictions "
+                "are left out. Each is judged by crop_cv instead: the crop that it was given in "
+                "cross-validation, by a model that had not seen it.",
+                count=trained.sum(),
+            )
         )
     elif trained.any():
         raise ParcelCropError("evaluation_on_training_parcels", layer=parcels.source)
     if str(name).lower() == "crop_user":
         notes.append(
-            "Parcels that were chosen for review are not a random sample, so the whole map may "
-            "do better."
+            tr(
+                "Parcels that were chosen for review are not a random sample, so the whole map "
+                "may do better."
+            )
         )
 
     found = evaluate(
@@ -61,7 +72,7 @@ def _optional(parcels: Parcels, name: str) -> "pd.Series | None":
     return parcels.field(name) if find_column(parcels.fields.column_names, name) else None
 
 
-def _trained(parcels: Parcels) -> np.ndarray:
+def trained_parcels(parcels: Parcels) -> np.ndarray:
     """The field `trained`, in whatever way its format spells true."""
     field = _optional(parcels, "trained")
     if field is None:

@@ -10,6 +10,7 @@ from ..files.styles import Rule, hex_colour, qml
 from ..terms.crops import CROPS, Label, crop_name
 from ..terms.expressions import CORRECTED, FINAL_CROP_VALUE, literal, shown_as
 from ..terms.fields import CORRECTION, FINAL_CROP
+from ..terms.language import language
 from ..terms.statuses import BY_GROUP, INCOMPLETE, STATUSES, UNCERTAIN, UNSEEN, VERDICTS
 from .legends import meanings
 
@@ -67,13 +68,19 @@ def colours(classes: Sequence[Label]) -> dict[Label, str]:
     return {label: found[label] for label in classes}
 
 
-def class_names(classes: Sequence[Label]) -> dict[Label, str]:
+def class_names(classes: Sequence[Label], language: str = "en") -> dict[Label, str]:
     """Each class as a legend shows it: a code is followed by what it stands for."""
     names = {}
     for label, meaning in zip(classes, meanings(classes), strict=True):
         coded = meaning and meaning.name and (len(str(label)) == 3 or str(label)[0].isdigit())
-        names[label] = f"{label} ({meaning.name})" if meaning and coded else crop_name(label)
+        name = meaning and ((language == "fr" and meaning.name_fr) or meaning.name)
+        names[label] = f"{label} ({name})" if coded else crop_name(label, language)
     return names
+
+
+def shown_names(classes: Sequence[Label]) -> dict[Label, str]:
+    """`class_names` in the user's language, for reports and messages. Styles are in English."""
+    return class_names(classes, language())
 
 
 def crop_style(classes: Sequence[Label], fields: pd.DataFrame, ends: str | None = None) -> str:

@@ -52,6 +52,13 @@ def labels_from_points(parcels: Parcels, points: Parcels, field: str, feedback: 
     return found.keeping(found.counts > 0)
 
 
+def count_points(parcels: Parcels, points: Parcels, field: str) -> np.ndarray:
+    """How many points that have a label lie in each parcel."""
+    shapes = _point_shapes(points, parcels)[read_reference(points, field).number >= 0]
+    parcel = shapely.STRtree(parcels.shapes).query(shapes, predicate="intersects")[1]
+    return np.bincount(parcel, minlength=len(parcels))
+
+
 def _point_shapes(points: Parcels, parcels: Parcels) -> Shapes:
     """The points in the parcels' CRS. A plain table states them as longitude and latitude."""
     if points.has_geometry:

@@ -105,7 +105,7 @@ def deliver_layer(layer: ResultLayer, output: Layer | None) -> str | pd.DataFram
 def write_table(rows: Rows, output: Layer) -> str:
     """Write a table without geometry, and return where it is."""
     rows = _reader(rows)
-    with _staged(output) as draft:
+    with staged(output) as draft:
         user_work.check_table(output, rows.schema.names)
         write_file(rows, draft, output.title)
     return address(output)
@@ -129,7 +129,7 @@ def write_layer(
         copied = table.drop_columns(results)
         metadata[CHECKSUMS_KEY] = user_work.checksums(copied, features.wkb if features else None)
     with ExitStack() as stack:
-        draft = stack.enter_context(_staged(output))
+        draft = stack.enter_context(staged(output))
         if earlier := user_work.EarlierLayer.read(output, parcels, results):
             earlier.refuse_lost_corrections(metadata.get(SEASON_KEY))
             table = earlier.carry_over(table, parcels, results)
@@ -142,7 +142,7 @@ def write_layer(
         if series is not None:
             place, rows = series_place(output), _reader(series)
             user_work.check_table(place, rows.schema.names)
-            path = draft if place.path == output.path else stack.enter_context(_staged(place))
+            path = draft if place.path == output.path else stack.enter_context(staged(place))
             write_file(rows, path, place.title, metadata={MAP_KEY: output.path.name})
     return address(output, spatial=parcels.has_geometry), table
 
@@ -205,8 +205,11 @@ def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 @contextmanager
-def _staged(output: Layer) -> Iterator[Path]:
-    """A file to write to. It takes the output's place unless that has changed in the meantime."""
+def staged(output: Layer, keep_sheets: bool = True) -> Iterator[Path]:
+    """A file to write to. It takes the output's place unless that has changed in the meantime.
+
+    With `keep_sheets`, the other sheets of an earlier workbook are added to it.
+    """
     path, before = output.path, _state(output.path)
     try:
         if output.suffix == ".gpkg" and before:
@@ -215,7 +218,7 @@ def _staged(output: Layer) -> Iterator[Path]:
             return
         with replacing(path) as draft:
             yield draft
-            if output.suffix == ".xlsx" and before:
+            if output.suffix == ".xlsx" and before and keep_sheets:
                 workbooks.add_other_sheets(draft, path, output.title[: workbooks.MAX_SHEET_NAME])
             if _state(path) != before:
                 raise OSError("another program or run wrote it at the same time")

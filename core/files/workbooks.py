@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -54,6 +55,21 @@ def read_sheet(layer: Layer) -> list[list[str]]:
             example=used[0],
         )
     return [row for row in sheets[used[0]].to_numpy().tolist() if any(row)]
+
+
+def sheet_name(title: str) -> str:
+    """A title within Excel's limits on the name of a sheet."""
+    return re.sub(r"[][\\/*?:]", "_", title)[:MAX_SHEET_NAME]
+
+
+def load(layer: Layer) -> Any:
+    """A workbook to change and save, unless saving it would lose something."""
+    import openpyxl
+
+    with _opened(layer), zipfile.ZipFile(layer.path) as archive:
+        if any(map(_FRAGILE_PARTS.match, archive.namelist())):
+            raise ParcelCropError("workbook_extras", path=layer.path, sheet=layer.title)
+    return openpyxl.load_workbook(layer.path, rich_text=True)
 
 
 def add_other_sheets(draft: Path, earlier: Path, name: str) -> None:

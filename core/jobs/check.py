@@ -14,7 +14,7 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, Screenin
     Each parcel is checked by a model that learnt from the other parcels and never saw its own
     declaration. Green matches. Red looks like another crop, and is worth a visit. Yellow is
     doubtful, for instance between two crops that look alike. Grey could not be checked. The field
-    reason says why, and doubt ranks the visits.
+    reason says why, and the list of visits ranks the red and yellow parcels.
 
     A red parcel is not proof of a wrong declaration: the report estimates how many are false
     alarms.
@@ -32,6 +32,13 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, Screenin
         Kind.FIELD,
         "Field with the declared crop",
         "Names or codes, such as CODE_CULTU in the RPG. It may be empty for some parcels.",
+        None,
+    )
+    group_field: str | None = option(
+        Kind.FIELD,
+        "Field with the farm",
+        "The list of visits keeps each farm's parcels together. By default, a field with a name "
+        "such as farm, holding or PACAGE, if there is one.",
         None,
     )
     false_alarms: float = option(
@@ -53,4 +60,11 @@ class Check(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, Screenin
         "The visits worth making first, as a web page. By default it is written beside the layer.",
         None,
         extensions=("html",),
+    )
+    visits: Layer | None = option(
+        Kind.TABLE_OUTPUT,
+        "List of visits",
+        "Every red and yellow parcel, with the most hectares in doubt first. A workbook (.xlsx) is "
+        "laid out to print. By default a CSV file is written beside the layer.",
+        None,
     )

@@ -40,11 +40,18 @@ class Evaluate(LabelOptions):
 
     RPG codes and HCAT names or codes are compared with the pretrained crops as they are. A crop
     that is known only by its group, such as triticale, counts in the figures by group.
+
+    From a random sample of known crops it also estimates each crop's hectares, with a 95% interval.
+    To get such a sample, give a sample size and no known crop. Fill in the field crop_seen of the
+    parcels that were drawn, and then evaluate that layer.
     """
 
     title = "Evaluate a crop map"
     group = Group.CLASSIFY
-    returns = ("dict[str, Any]", "a dict of the figures, with MATRIX and SCORES as DataFrames")
+    returns = (
+        "dict[str, Any]",
+        "a dict of the figures, with MATRIX, SCORES, AREAS or SAMPLE as frames",
+    )
     results = {
         "ACCURACY": (Kind.NUMBER, "Accuracy"),
         "KAPPA": (Kind.NUMBER, "Kappa"),
@@ -61,6 +68,33 @@ class Evaluate(LabelOptions):
     predicted_field: str = option(
         Kind.FIELD, "Field with the predicted crop", "On a crop map, crop or crop_group.", "crop"
     )
+    sampling: str = option(
+        Kind.CHOICE,
+        "How the known crops were chosen",
+        "random-parcels: parcels were drawn at random. random-points: places were drawn, so a "
+        "large parcel had more chance. Either may be stratified by mapped crop. A sample that was "
+        "drawn here is recognised by itself.",
+        "not-random",
+        choices=("not-random", "random-parcels", "random-points"),
+    )
+    sample_size: int | None = option(
+        Kind.INTEGER,
+        "Draw a sample of this size",
+        "Instead of evaluating the map, draw parcels to visit, stratified by mapped crop. Four "
+        "times as many halve the intervals.",
+        None,
+        minimum=2,
+        maximum=100_000,
+    )
+    seed: int = option(
+        Kind.INTEGER,
+        "Random seed",
+        "The same seed draws the same sample.",
+        0,
+        minimum=0,
+        maximum=2**31 - 1,
+        advanced=True,
+    )
     output: Path = option(
         Kind.FILE_OUTPUT, "Report", "The accuracy report, as a web page.", extensions=("html",)
     )
@@ -74,5 +108,18 @@ class Evaluate(LabelOptions):
         Kind.TABLE_OUTPUT,
         "Scores by crop",
         "Precision, recall and F1 of each crop, by parcel and by area.",
+        None,
+    )
+    areas: Layer | None = option(
+        Kind.TABLE_OUTPUT,
+        "Estimated areas",
+        "Each crop's mapped and estimated hectares, with the 95% interval. It needs a random "
+        "sample.",
+        None,
+    )
+    sample: Layer | None = option(
+        Kind.LAYER_OUTPUT,
+        "Sample to visit",
+        "The parcels that were drawn. By default they are written beside the report.",
         None,
     )

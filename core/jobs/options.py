@@ -27,6 +27,7 @@ class Group(Enum):
     EXPLORE = "4. Fill gaps and explore"
     CLASSIFY = "5. Classify and check"
     MONITOR = "6. Monitor fields"
+    HAND_OVER = "7. Totals and printouts"
 
 
 class Kind(Enum):

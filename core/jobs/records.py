@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..errors import ParcelCropError
-from ..terms.fields import SEASON_KEY, SERIES_KEY
+from ..terms.fields import COPY_OF, SEASON_KEY, SERIES_KEY
 from .options import Layer
 
 STYLES = "layer_styles"
@@ -61,6 +61,16 @@ def metadata(layer: Layer, patience: float = 10) -> dict[str, str]:
         raise ParcelCropError("geopackage_busy", path=layer.path, error=error) from None
     items = re.findall(r'<MDI key="([^"]*)">([^<]*)<', "".join(text for (text,) in records))
     return {key: html.unescape(value) for key, value in items}
+
+
+def original(layer: Layer) -> Layer:
+    """The layer itself or, if it is QGIS's copy of a selection or of edits, the one copied."""
+    if layer.suffix != ".gpkg" or not layers(layer.path):
+        return layer
+    with closing(sqlite3.connect(layer.path)) as database:
+        (text,) = database.execute("SELECT description FROM gpkg_contents").fetchone()
+    is_copy = (text or "").startswith(COPY_OF)
+    return Layer.parse(text.removeprefix(COPY_OF)) if is_copy else layer
 
 
 def recorded_file(crop_map: Layer, recorded: Mapping[str, str], key: str) -> Layer | None:

@@ -11,8 +11,10 @@ from ..explore.profiles import Profiles
 from ..files.styles import Rule, qml
 from ..series.curves import Curves
 from ..series.similarity import sample
+from ..terms.language import tr
 from .curves import MAX_CURVES, MONTHS, NO_RESULT_RULE, Crops, line
 from .page import GOOD, MUTED, Page, colour, percent
+from .provenance import Provenance
 
 _MAX_POINTS = 3000
 _MAX_LOADINGS = 6
@@ -30,42 +32,53 @@ def component_style(first: Curves) -> str:
 
 
 def write_components(
-    components: Components, profiles: Profiles, ids: "pd.Index", crops: Crops, path: Path
+    components: Components,
+    profiles: Profiles,
+    ids: "pd.Index",
+    crops: Crops,
+    path: Path,
+    about: Provenance,
 ) -> None:
     """Write the report. `ids` and `crops` cover only the parcels that have scores."""
     page = Page(
-        "Principal components", f"Computed from standardised {', '.join(profiles.variables)}."
+        tr("Principal components"),
+        tr("Computed from standardised {names}.", names=", ".join(profiles.variables)),
     )
     names, explained = components.names, components.explained
     page.figures(
         {
-            "Parcels": len(ids),
-            "Left out (too few observations)": np.count_nonzero(~profiles.used),
-            "Components": len(names),
-            "Variance explained": percent(float(explained.sum())),
+            tr("Parcels"): len(ids),
+            tr("Left out (too few observations)"): np.count_nonzero(~profiles.used),
+            tr("Components"): len(names),
+            tr("Variance explained"): percent(float(explained.sum())),
         }
     )
     page.section(
-        "Explained variance",
-        "The share of the variance between parcels that each component explains.",
+        tr("Explained variance"),
+        tr("The share of the variance between parcels that each component explains."),
     )
     bars = {
         "type": "bar",
         "x": names,
         "y": explained,
-        "name": "This component",
+        "name": tr("This component"),
         "marker": {"color": GOOD},
     }
     bars["text"] = [percent(share, 1) for share in explained]
-    total = {"x": names, "y": explained.cumsum(), "name": "Cumulative", "line": {"color": MUTED}}
+    total = {
+        "x": names,
+        "y": explained.cumsum(),
+        "name": tr("Cumulative"),
+        "line": {"color": MUTED},
+    }
     page.chart([bars, total], y={"tickformat": ".0%", "range": [0, 1.03]}, height=300)
 
     rows = sample(np.ones(len(ids), bool), _MAX_POINTS)
     if len(names) > 1:
-        page.section("Parcels", "Parcels that lie close together had similar seasons.")
+        page.section(tr("Parcels"), tr("Parcels that lie close together had similar seasons."))
         if len(rows) < len(ids):
-            page.text(f"The charts show a random sample of {len(rows):,} parcels.")
-    unlabelled = "Other or unknown" if crops.names else ""
+            page.text(tr("The charts show a random sample of {count:,} parcels.", count=len(rows)))
+    unlabelled = tr("Other or unknown") if crops.names else ""
     group = np.where(crops.number[rows] < MAX_CURVES, crops.number[rows], -1)
     for other in range(1, min(3, len(names))):
         traces = [
@@ -80,18 +93,21 @@ def write_components(
                     "size": 6,
                     "opacity": 0.7,
                 },
-                "hovertemplate": "Parcel %{text}",
+                "hovertemplate": tr("Parcel") + " %{text}",
             }
             for n in np.unique(group)
         ]
         page.chart(traces, x=names[0], y=names[other], height=440)
 
     page.section(
-        "Loadings over time",
-        "The correlation of each variable, on each date, with the component. A parcel scores high "
-        "when its values are high where the line is above zero, and low where it is below.",
+        tr("Loadings over time"),
+        tr(
+            "The correlation of each variable, on each date, with the component. A parcel scores "
+            "high when its values are high where the line is above zero, and low where it is "
+            "below."
+        ),
     )
-    y = {"title": "Correlation", "range": [-1, 1], "zeroline": True, "zerolinecolor": MUTED}
+    y = {"title": tr("Correlation"), "range": [-1, 1], "zeroline": True, "zerolinecolor": MUTED}
     for name, share, loadings in zip(
         names[:_MAX_LOADINGS], explained, components.loadings, strict=False
     ):
@@ -102,4 +118,4 @@ def write_components(
         page.chart(
             traces, title=f"{name} ({percent(share, 1)})", x=MONTHS, y=y, columns=2, showlegend=True
         )
-    page.write(path)
+    page.write(path, about)

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..crops.labels import read_labels
-from ..crops.mapstyle import class_names, colours
+from ..crops.mapstyle import colours, shown_names
 from ..files.parcels import Parcels
 from ..files.styles import Rule
 from ..series.curves import Curves
 from ..series.similarity import sample
+from ..terms.language import tr
 from .page import Page, Trace
 
 Dates = NDArray[np.datetime64]
@@ -19,7 +20,10 @@ MONTHS = {"type": "date", "tickformat": "%b", "hoverformat": "%e %b %Y"}
 LEGEND_BELOW = {"orientation": "h", "y": -0.15, "yanchor": "top"}
 MAX_CURVES = 24
 NO_RESULT_RULE = Rule("Too few observations", "ELSE", "#f0f0f0", hatch="#b0b0b0")
-SPREAD_TEXT = "The line is the median. The dark band holds half of the parcels, the pale one 80%."
+
+
+def spread_text() -> str:
+    return tr("The line is the median. The dark band holds half of the parcels, the pale one 80%.")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Crops:
         order = np.argsort(-labels.counts, kind="stable")
         values = [labels.values[n] for n in order]
         number = np.append(np.argsort(order), -1)[labels.number]
-        return cls([*map(str, class_names(values).values())], [*colours(values).values()], number)
+        return cls([*map(str, shown_names(values).values())], [*colours(values).values()], number)
 
     def take(self, rows: NDArray[np.bool_]) -> "Crops":
         return Crops(self.names, self.colours, self.number[rows])
@@ -82,7 +86,7 @@ def add_groups(page: Page, dates: Dates, curves: Curves, variable: str, groups: 
     high = max(traces[1]["y"].max() for traces in spreads)
     y = {"title": variable, "range": [low - (high - low) / 20, high + (high - low) / 20]}
     for n, traces in zip(shown, spreads, strict=True):
-        title = f"{groups.names[n]} ({sizes[n]:,})"
+        title = tr("{name} ({count:,})", name=groups.names[n], count=sizes[n])
         page.chart(traces, title=title, x=MONTHS, y=y, height=210, columns=3, showlegend=False)
     if rest := np.count_nonzero(sizes) - len(shown):
-        page.text(f"The {rest:,} smallest groups are not drawn.")
+        page.text(tr("The {rest:,} smallest groups are not drawn.", rest=rest))

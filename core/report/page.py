@@ -19,6 +19,9 @@ import numpy as np
 
 from ..files.paths import replacing
 from ..files.styles import hex_colour
+from ..terms.language import language, months, number, tr
+from .maps import Drawing
+from .provenance import Provenance
 
 #: One Plotly trace, such as ``{"type": "bar", "x": [...], "y": [...]}``. Arrays may be NumPy's.
 Trace = dict[str, Any]
@@ -48,24 +51,47 @@ _TITLE_END = " · ParcelCrop</title>"  # marks a page as ours
 _MARKUP_KEYS = {"hovertemplate", "texttemplate"}
 
 
-def colour(number: int) -> str:
-    """The colour of the `number`-th thing in a legend."""
-    if number < len(PALETTE):
-        return PALETTE[number]
-    return hex_colour(colorsys.hls_to_rgb(number * 0.618 % 1, 0.35 + 0.15 * (number % 3), 0.6))
+def colour(place: int) -> str:
+    """The colour of the thing at this place in a legend."""
+    if place < len(PALETTE):
+        return PALETTE[place]
+    return hex_colour(colorsys.hls_to_rgb(place * 0.618 % 1, 0.35 + 0.15 * (place % 3), 0.6))
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
     """A share from 0 to 1 as text. NaN and None, which mean undefined, become a dash."""
-    return "–" if share is None or math.isnan(share) else f"{share:.{decimals}%}"
+    return "–" if share is None or math.isnan(share) else number(share, f".{decimals}%")
+
+
+def hectares(area: float) -> str:
+    """An area as every report writes it, to the are."""
+    return decimal(area, 2)
+
+
+def decimal(value: float, places: int) -> str:
+    """A number with this many decimals. NaN becomes a dash."""
+    return number(value, f",.{places}f") if math.isfinite(value) else "–"
+
+
+def template(name: str) -> jinja2.Template:
+    """A template of this folder. It escapes every value that it is given."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates.get_template(name)
 
 
 class Page:
     """A report, filled from top to bottom and then written as one self-contained file.
 
     Numbers in figures and tables are formatted here: whole numbers with thousands separators,
-    others to three significant digits, NaN and None as a dash. Pass text for anything else,
-    and for labels and ids that happen to be numbers.
+    NaN and None as a dash. The other numbers of a column share the decimals that give the largest
+    three significant digits. Pass text for anything else, and for labels and ids that happen to be
+    numbers. Texts are shown as they are given, so pass them through `tr`.
     """
 
     def __init__(self, title: str, lead: str = "") -> None:
@@ -89,18 +115,26 @@ class Page:
 
     def figures(self, figures: Mapping[str, object]) -> None:
         """Add a row of key figures, as ``{caption: value}``."""
-        cards = [(caption, _format(value)) for caption, value in figures.items()]
+        cards = [
+            (caption, _format(value, _decimals([value]))) for caption, value in figures.items()
+        ]
         self._blocks.append({"kind": "figures", "cards": cards})
 
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[object]], *, bold: int | None = None
     ) -> None:
         """Add a table, with row number `bold` stressed. Columns of numbers align right."""
-        cells = [[_format(value) for value in row] for row in rows]
+        rows = list(rows)
+        decimals = [_decimals(column) for column in zip(*rows, strict=True)]
+        cells = [list(map(_format, row, decimals)) for row in rows]
         numeric = [all(_is_number(row[n]) for row in cells) for n in range(len(header))]
         self._blocks.append(
             {"kind": "table", "header": header, "rows": cells, "numeric": numeric, "bold": bold}
         )
+
+    def map(self, drawing: Drawing) -> None:
+        """Add a map with its legend."""
+        self._blocks.append({"kind": "map", "drawing": drawing})
 
     def chart(
         self,
@@ -126,15 +160,17 @@ class Page:
             {"kind": "chart", "text": title, "figure": figure, "height": height, "columns": columns}
         )
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, about: Provenance | None = None) -> None:
         """Write the page, replacing any file at `path` only once it is complete."""
-        templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+        about = about or Provenance()
         library = resources.files("plotly") / "package_data" / "plotly.min.js"
         charted = any(block["kind"] == "chart" for block in self._blocks)
-        text = templates.from_string(template).render(
-            title=self._title,
+        text = template("page.html").render(
+            language=language(),
+            locale=_chart_locale(),
+            about_heading=tr("About this report"),
+            about=about.rows(),
+            title=about.titled(self._title),
             lead=self._lead,
             blocks=self._blocks,
             plotly=library.read_text(encoding="utf-8") if charted else "",
@@ -143,21 +179,38 @@ class Page:
             draft.write_text(text, encoding="utf-8")
 
 
-def _format(value: object) -> str:
+def _decimals(column: Iterable[object]) -> int:
+    sizes = [abs(float(v)) for v in column if isinstance(v, Real) and not isinstance(v, Integral)]
+    largest = max(filter(math.isfinite, sizes), default=0)
+    return int(np.clip(3 - math.ceil(math.log10(largest)), 0, 6)) if largest else 0
+
+
+def _format(value: object, decimals: int) -> str:
     if isinstance(value, Integral):
-        return f"{int(value):,}"
+        return number(int(value))
     if isinstance(value, Real):
-        number = float(value)
-        if not math.isfinite(number):
-            return "–"
-        if abs(number) >= 99.95 or number == 0:
-            return f"{number:,.0f}"
-        return f"{number:.{min(6, 2 - math.floor(math.log10(abs(number))))}f}"
+        return decimal(float(value), decimals)
     return "–" if value is None else str(value)
 
 
 def _is_number(cell: str) -> bool:
-    return not cell.strip("0123456789.,%+-– ")
+    return not cell.strip("0123456789.,%+-–±<> \u202f")
+
+
+def _chart_locale() -> dict[str, Any]:
+    """Plotly's months, separators and buttons in the user's language."""
+    thousands, decimal = number(1000)[1], number(0.5)[1]
+    names = {"months": months(), "shortMonths": months(short=True)}
+    return {
+        "moduleType": "locale",
+        "name": "report",  # Under the name "en" it would replace Plotly's complete defaults.
+        "format": names | {"decimal": decimal, "thousands": thousands},
+        "dictionary": {
+            "Download plot as a PNG": tr("Download plot as a PNG"),
+            "Pan": tr("Pan"),
+            "Reset axes": tr("Reset axes"),
+        },
+    }
 
 
 def _axis(axis: str | Mapping[str, Any]) -> dict[str, Any]:
@@ -184,8 +237,8 @@ def _json_data(value: Any) -> Any:
 
 def default_path(output: Path, ending: str) -> Path:
     """A path beside `output` for a report that the user did not name. It is free, or ours."""
-    for number in itertools.count(1):
-        path = output.with_name(f"{output.stem}_{ending}{f'_{number}' if number > 1 else ''}.html")
+    for count in itertools.count(1):
+        path = output.with_name(f"{output.stem}_{ending}{f'_{count}' if count > 1 else ''}.html")
         if not path.exists() or (
             path.is_file() and _TITLE_END.encode() in path.read_bytes()[:1000]
         ):

@@ -8,9 +8,12 @@ from .indices import INDICES
 ID = "parcel_id"
 CORRECTION = "crop_user"
 FINAL_CROP = "crop_final"
+NOTE = "crop_note"
 
 COPY_KEY = "parcelcrop_row"
 """The key of a copy that QGIS made of a selection. It is not one of the user's fields."""
+COPY_OF = "ParcelCrop's copy of "
+"""Starts the description of such a copy. The address of the original layer follows."""
 COPY_NUMBER = "parcelcrop_number"
 """In such a copy, each parcel's row number in the whole layer, if that layer has no id."""
 
@@ -19,6 +22,9 @@ SERIES_KEY = "PARCELCROP_SERIES"  # where a map's series is, unless it is stored
 MODEL_KEY = "PARCELCROP_MODEL"  # where the user's model is, if it made the map
 LABELS_KEY = "PARCELCROP_LABEL_FIELD"  # the field of known crops that a map was refined with
 LEGEND_KEY = "PARCELCROP_LEGEND"  # where the legend of that field is
+REFINED_KEY = "PARCELCROP_REFINED"  # is present if the model learnt from the map's own parcels
+VERSION_KEY = "PARCELCROP_VERSION"  # the version of ParcelCrop that made a map
+PERIOD_KEY = "PARCELCROP_PERIOD"  # the first and last date of its images
 INCOMPLETE_KEY = "PARCELCROP_INCOMPLETE"  # the last date of a season that is cut short
 START_KEY = "PARCELCROP_SEASON_START"  # the first day of its season, as month-day
 ID_KEY = "PARCELCROP_ID_FIELD"  # the field that parcel_id was copied from
@@ -26,6 +32,9 @@ SEASON_KEY = "PARCELCROP_SEASON"  # a map's harvest year
 CHECKSUMS_KEY = "PARCELCROP_CHECKSUMS"  # of the outlines and fields that were copied from the input
 FIELDS_KEY = "PARCELCROP_FIELDS"  # the names of the fields that the run computed
 MAP_KEY = "PARCELCROP_MAP"  # on a series table, the map that it was stored with
+
+ORIGIN_KEYS = (SEASON_KEY, PERIOD_KEY, VERSION_KEY, MODEL_KEY, REFINED_KEY)
+"""The records that say in a report what a map was made from."""
 
 STATISTIC = (
     r"count|nodata|sum|min|max|range|mean|std|median|iqr|majority|minority|unique|se"
@@ -58,6 +67,10 @@ _RESULTS = {
     rf"|({_BUILT_IN}|{_VARIABLE}_({STATISTIC}))(_filled)?",
     "date scene layout status": "tile|reason|bands|mask|scale|offset|offset_reason|clear_share"
     "|data_share|path",
+    "crop parcels area_ha reliable_ha": "crop_name|(corrected|uncertain|no_crop)_ha",
+    "rank verdict doubt at_stake_ha reason": "declared|crop|area_ha|latitude|longitude",
+    "crop mapped_ha area_ha low_ha high_ha": "margin_ha|sampled|precision|recall",
+    "draws stratum_ha stratum_n": "crop|area_ha",
     "reference": "as_.+",
     "crop parcels precision recall f1": "hectares|(precision|recall|f1)_area",
 }

@@ -16,7 +16,7 @@ from ..learn.mapping import early_end, with_training_fields
 from ..learn.model import Model, load_model
 from ..series.season import mixed_in_season
 from ..series.table import Series
-from ..terms.fields import CORRECTION, INCOMPLETE_KEY, LABELS_KEY
+from ..terms.fields import CORRECTION, INCOMPLETE_KEY, LABELS_KEY, REFINED_KEY
 from .refining import Refinement
 from .starting_point import StartingPoint
 
@@ -75,7 +75,11 @@ def refine_map(
         f"{changed:,} of {len(fields):,} parcels changed their crop ({changed / len(fields):.1%}). "
         f"{reliable:,} are now reliable or set by you."
     )
-    records = {LABELS_KEY: label_field, INCOMPLETE_KEY: early_end(series, feedback)}
+    records = {
+        REFINED_KEY: "yes",
+        LABELS_KEY: label_field,
+        INCOMPLETE_KEY: early_end(series, feedback),
+    }
     fields = with_training_fields(fields, series, base)
     layer = crop_map(
         series, parcels, fields, refinement.classes.classes, refinement.threshold, records

@@ -14,6 +14,7 @@ from ...core.errors import ParcelCropError
 from ...core.feedback import Event, Feedback
 from ...core.jobs import declaration
 from ...core.jobs.options import Layer, Result
+from ...core.terms import language
 from ...i18n import tr
 from ..errors import PluginError
 from . import interpreters, packages, process
@@ -28,6 +29,16 @@ class Engine:
 
     interpreter: Interpreter
     folders: tuple[Path, ...] = ()
+
+    def command(self, arguments: Sequence[str | Path]) -> Sequence[str | Path]:
+        """The command line that runs a module of `core`, which is the first argument."""
+        return self.interpreter.command(_LAUNCH, *arguments)
+
+    def environment(self, extra: Mapping[str, str]) -> dict[str, str]:
+        """The variables of an engine process, which speaks the language of QGIS."""
+        folders = os.pathsep.join(map(str, self.folders))
+        ours = {"PARCELCROP_PACKAGES": folders, language.VARIABLE: language.language()}
+        return self.interpreter.environment({**extra, **ours})
 
     def run_job(
         self,
@@ -73,11 +84,10 @@ class Engine:
             elif event["type"] in ("info", "warning"):
                 feedback.emit(event)
 
-        folders = os.pathsep.join(map(str, self.folders))
         try:
             code = process.run(
-                self.interpreter.command(_LAUNCH, *arguments),
-                self.interpreter.environment({**environment, "PARCELCROP_PACKAGES": folders}),
+                self.command(arguments),
+                self.environment(environment),
                 on_output,
                 other_lines.append,
                 cancelled,

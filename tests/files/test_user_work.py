@@ -137,6 +137,21 @@ def test_an_untouched_result_is_replaced_without_a_trace(inputs, tmp_path, suffi
         assert list(read(tmp_path / fresh.name)) == list(read(fresh))
 
 
+@pytest.mark.parametrize("suffix", ["gpkg", "csv", "xlsx"])
+def test_totals_replace_their_own_table_but_no_map_and_no_added_field(inputs, tmp_path, suffix):
+    crops, totals = tmp_path / f"crops.{suffix}", tmp_path / f"totals.{suffix}"
+    run_job("predict", inputs, crops)
+    frame = parcelcrop.predict(**inputs)
+    for _ in range(2):
+        parcelcrop.summary(parcels=frame, output=totals)
+    edit(totals, lambda table: table.assign(subsidy=100))
+    before = files_of(tmp_path)
+    for output in (crops, totals):
+        with pytest.raises(ParcelCropError, match="refused"):
+            parcelcrop.summary(parcels=frame, output=output)
+    assert files_of(tmp_path) == before
+
+
 @pytest.mark.parametrize("suffix", ["gpkg", "geojson"])
 def test_a_map_is_made_again_in_its_own_place(sample, tmp_path, suffix):
     output = tmp_path / f"crops.{suffix}"

@@ -16,6 +16,7 @@ from parcelcrop.core import jobs
 from parcelcrop.core.crops import mapstyle
 from parcelcrop.core.errors import templates
 from parcelcrop.core.explore.styles import temporal_style
+from parcelcrop.core.jobs.impute import METHODS
 from parcelcrop.core.monitor import styles as monitor_styles
 from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
@@ -33,7 +34,7 @@ SHOWING = re.compile(
 
 
 def calls():
-    for path in [*(ROOT / "processing").rglob("*.py"), *(ROOT / "ui").rglob("*.py")]:
+    for path in [p for top in ("processing", "ui", "core") for p in (ROOT / top).rglob("*.py")]:
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Call):
                 yield getattr(node.func, "id", getattr(node.func, "attr", "")), node
@@ -83,6 +84,7 @@ def in_styles():
 def shown():
     """In the order of the catalogue."""
     texts = [*in_declarations(), *in_examples(), *in_styles(), *REASONS.values(), *in_code()]
+    texts += [*METHODS.values(), "Visited", "To visit"]
     texts += [INCOMPLETE, *(access.remedy for access in (Access, S3Keys, Token))]
     return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
 
@@ -136,7 +138,8 @@ def test_no_sentence_reaches_a_widget_untranslated():
 @pytest.mark.parametrize("kept", [r"\{\w*\}", r"\b[a-z]+_[a-z]+\b", r"\bB\d[\dA]\b"])
 def test_translations_keep_placeholders_fields_and_bands(kept):
     for english, french in FRENCH.items():
-        english = english.replace(":,}", "}")
+        english = re.sub(r":[^{} ]*\}", "}", english)
+        french = re.sub(r":[^{} ]*\}", "}", french)
         assert set(re.findall(kept, french)) == set(re.findall(kept, english)), english
 
 
@@ -145,3 +148,11 @@ def test_a_language_without_a_catalogue_gets_english():
     assert (i18n.tr("Parcels"), i18n.tr("Winter wheat")) == ("Parcelles", "Blé d'hiver")
     i18n.set_language("nl_BE")
     assert (i18n.tr("Parcels"), i18n.tr("Winter wheat")) == ("Parcels", "Winter wheat")
+    i18n.set_language(None)
+
+
+def test_numbers_follow_the_language_and_users_text_does_not(monkeypatch):
+    values = {"name": "1.5, {area}", "area": 1234.56}
+    assert i18n.tr("{name}: {area:,.1f}", **values) == "1.5, {area}: 1,234.6"
+    monkeypatch.setenv("PARCELCROP_LANGUAGE", "fr_FR")
+    assert i18n.tr("{name}: {area:,.1f}", **values) == "1.5, {area}: 1\u202f234,6"

@@ -31,7 +31,6 @@ def test_the_toolbox_lists_every_job_with_its_help():
     hidden = Qgis.ProcessingAlgorithmFlag.HideFromToolbox
     shown = [a for a in registry.providerById("parcelcrop").algorithms() if not a.flags() & hidden]
     assert sorted(a.name() for a in shown) == sorted(tour.steps(""))
-    assert len(shown) == 18
     for algorithm in shown:
         assert algorithm.group() and len(algorithm.shortHelpString()) > 100
         assert all(p.help() for p in algorithm.parameterDefinitions()), algorithm.name()
@@ -122,7 +121,7 @@ def toured(steps, wait, tmp_path_factory):
 
 def test_all_the_algorithms_chain_in_a_model_on_temporary_outputs(toured, rows):
     results, loaded = toured
-    assert len(results) == 18
+    assert sorted(results) == list(jobs.names())
     for name, outputs in results.items():
         assert Path(outputs["OUTPUT"].partition("|")[0]).exists(), name
     assert loaded == [("predict", "RuleRenderer", 160)]

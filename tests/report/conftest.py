@@ -55,7 +55,7 @@ class Shown(HTMLParser):
         self._open = None
 
     def handle_data(self, data):
-        if self._open in ("text", "tspan"):
+        if self._open in ("text", "tspan") and self.charts:  # A map's labels come before any chart.
             self.charts[-1].append(data)
         elif self._open not in ("script", "style"):
             self.text += data
