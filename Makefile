@@ -7,6 +7,7 @@ QGIS_VERSION ?= 3.44
 ENGINE := .env/engine
 BIN := $(ENGINE)/bin
 QGIS := .env/qgis-$(QGIS_VERSION)
+PYGEOAPI := .env/pygeoapi
 RANGES := build/ranges
 PIP := $(BIN)/python -I -m pip --disable-pip-version-check
 IN_QGIS := $(BIN)/python tools/in_qgis.py --qgis $(QGIS)
@@ -21,13 +22,13 @@ help: ## List the targets
 demo: $(ENGINE)/.ready $(QGIS)/bin/qgis ## Classify the sample, or SCENES=... PARCELS=..., in QGIS
 	$(IN_QGIS) tools/demo.py demo "$$SCENES" "$$PARCELS"
 
-test: $(ENGINE)/.dev-ready $(QGIS)/.test-ready ## Run every test, the two halves side by side
+test: $(ENGINE)/.dev-ready $(QGIS)/.test-ready $(PYGEOAPI)/.ready ## Run every test, the two halves side by side
 	$(MAKE) --jobs=2 --keep-going --output-sync=target test-engine test-qgis
 
-test-engine: $(ENGINE)/.dev-ready ## Run the tests that need no QGIS
+test-engine: $(ENGINE)/.dev-ready $(PYGEOAPI)/.ready ## Run the tests that need no QGIS
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q --ignore=tests/qgis $(ARGS)
 
-test-qgis: $(ENGINE)/.ready $(QGIS)/.test-ready ## Run tests/qgis inside the QGIS desktop
+test-qgis: $(ENGINE)/.ready $(QGIS)/.test-ready $(PYGEOAPI)/.ready ## Run tests/qgis inside the QGIS desktop
 	$(IN_QGIS) tools/pytest_in_qgis.py -q $(or $(ARGS),tests/qgis)
 
 test-qgis-3.40: ## The same on the oldest QGIS that we support
@@ -85,6 +86,12 @@ $(ENGINE)/.ready: requirements/engine.txt | $(BIN)/python
 
 $(ENGINE)/.dev-ready: $(ENGINE)/.ready requirements/dask.txt requirements/dev.txt requirements/torch.txt
 	$(PIP) install -q $(addprefix -r ,requirements/engine.txt $(filter %.txt,$^))
+	touch $@
+
+# The server that the tests of `register` start. It has its own environment, as it pins its packages.
+$(PYGEOAPI)/.ready: | $(BIN)/python
+	$(BIN)/python -m venv $(PYGEOAPI)
+	$(PYGEOAPI)/bin/python -I -m pip --disable-pip-version-check install -q pygeoapi==0.25.0
 	touch $@
 
 .env/micromamba/bin/micromamba: | $(BIN)/python

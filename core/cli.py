@@ -5,6 +5,7 @@ import atexit
 import gc
 import io
 import json
+import re
 import signal
 import sys
 import threading
@@ -19,6 +20,11 @@ from .jobs.options import Kind, Option
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # Before Python 3.13, a box west of Greenwich such as -1.5,47,-1.4,48 is taken for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"Error: {message}. See '{self.prog} --help'.\n")
 

@@ -84,6 +84,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             self.addOutput(parameters.make_output(name, kind, label))
         if self.job is Download:
             self._add_download_parameters()
+        if any(option.name == "season" and option.required for option in options):
+            self.parameterDefinition("SEASON").setGuiDefaultValueOverride(_last_harvest())
 
     def _add_download_parameters(self) -> None:
         """Add a parameter for stored keys, and preset the dates to the last complete season."""
@@ -91,7 +93,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         keys.setHelp(tr("The access key as user name, and the secret key as password."))
         keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
         self.addParameter(keys)
-        harvest = QDate.currentDate().addMonths(-10).year()
+        harvest = _last_harvest()
         self.parameterDefinition("START").setGuiDefaultValueOverride(QDate(harvest - 1, 9, 1))
         self.parameterDefinition("END").setGuiDefaultValueOverride(QDate(harvest, 10, 31))
 
@@ -113,7 +115,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         if engine is None:
             raise PluginError(settings.set_up_advice())
         self._engine = engine
-        self._environment = settings.proxy_variables() if self.job is Download else {}
+        self._environment = settings.network_variables() if self.job.uses_network else {}
         if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):
             self._environment |= settings.key_variables(keys)
 
@@ -179,3 +181,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         for name, destination in self._destinations.items():
             destination.show(self._result.get(name), context)
         return self._result
+
+
+def _last_harvest() -> int:
+    """The year of the last growing season that has ended."""
+    return QDate.currentDate().addMonths(-10).year()

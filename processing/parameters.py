@@ -37,6 +37,11 @@ class _RastersParameter(core.QgsProcessingParameterMultipleLayers):
         return bool(files or super().checkValueIsAcceptable(value, context))
 
 
+class _AreaParameter(core.QgsProcessingParameterExtent):
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return bool(existing_file(value) or super().checkValueIsAcceptable(value, context))
+
+
 def make_parameter(option: Option, needs_geometry: bool) -> Parameter:
     """Make an option's parameter. With `needs_geometry`, parcels cannot be a plain table."""
     parameter = _parameter_for_kind(option, option.name.upper(), tr(option.label), needs_geometry)
@@ -88,6 +93,10 @@ def _parameter_for_kind(option: Option, name: str, label: str, needs_geometry: b
         case Kind.FOLDER:
             folder = Qgis.ProcessingFileParameterBehavior.Folder
             return core.QgsProcessingParameterFile(name, label, folder)
+        case Kind.AREA:
+            return _AreaParameter(name, label)
+        case Kind.PARCELS if option.name == "boundary":
+            return _FeatureSourceParameter(name, label, [sources.VectorPolygon])
         case Kind.RASTERS:
             return _RastersParameter(name, label, sources.Raster)
         case Kind.PARCELS if needs_geometry:
@@ -151,8 +160,24 @@ def json_value(
         return QgsProcessingParameters.parameterAsDate(parameter, value, context).toString(
             "yyyy-MM-dd"
         )
+    if option.kind is Kind.AREA:
+        return _area(parameter, value, context)
     if option.kind in (Kind.FILE, Kind.FOLDER):
         return str(
             Path(QgsProcessingParameters.parameterAsFile(parameter, value, context)).absolute()
         )
     return value if isinstance(value, bool | int | float | list) else str(value)
+
+
+def _area(parameter: Parameter, value: Any, context: QgsProcessingContext) -> str:
+    """A file of polygons, or an extent with its CRS. QGIS's order of the numbers holds here."""
+    if file := existing_file(value):
+        return str(Layer(file.path.absolute(), file.name))
+    values = {parameter.name(): value}
+    box = QgsProcessingParameters.parameterAsExtent(parameter, values, context)
+    crs = QgsProcessingParameters.parameterAsExtentCrs(parameter, values, context)
+    if box.isNull():
+        return str(value)
+    known = crs.authid() if crs.authid().startswith("EPSG") else crs.toWkt()
+    edges = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()}"
+    return f"{edges} [{known or 'EPSG:4326'}]"

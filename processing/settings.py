@@ -1,12 +1,19 @@
 """What the engine takes from QGIS's settings: its interpreter, the proxy and stored keys."""
 
 import os
+from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from qgis.core import QgsApplication, QgsAuthMethodConfig, QgsNetworkAccessManager, QgsSettings
+from qgis.core import (
+    QgsApplication,
+    QgsAuthMethodConfig,
+    QgsNetworkAccessManager,
+    QgsProcessingUtils,
+    QgsSettings,
+)
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from ..core.jobs.download import ACCESS_KEY, SECRET_KEY
+from ..core.jobs.download import ACCESS_KEY, CERTIFICATES, SECRET_KEY
 from ..i18n import tr
 from .engine import client
 from .errors import PluginError
@@ -29,6 +36,13 @@ def set_up_advice() -> str:
         "ParcelCrop's engine is not set up yet. Choose Plugins > ParcelCrop > Set up the engine "
         "or, without a screen, run: qgis_process run parcelcrop:setup -- CONSENT=true"
     )
+
+
+def network_variables() -> dict[str, str]:
+    """QGIS's proxy, and a file of the certificates that it trusts, as environment variables."""
+    path = Path(QgsProcessingUtils.generateTempFilename("certificates.pem"))
+    path.write_bytes(bytes(QgsApplication.authManager().trustedCaCertsPemText()))
+    return proxy_variables() | {CERTIFICATES: str(path)}
 
 
 def proxy_variables() -> dict[str, str]:

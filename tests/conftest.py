@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from offline import default_addresses, other_hosts
 
 if find_spec("hypothesis"):  # QGIS's Python has no property tests, and no engine
     from farm import farm, make_farm, model, run  # noqa: F401
@@ -34,4 +35,18 @@ def private_cache(tmp_path_factory):
     """Keep the tests out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PARCELCROP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_live_service(tmp_path_factory):
+    """Every service's default address leads to a local dead end."""
+    with default_addresses(tmp_path_factory.mktemp("services")) as dead_end:
+        yield dead_end
+
+
+@pytest.fixture
+def local_only(no_live_service):
+    """For a test of the network: any other host leads to the dead end too, and fails the test."""
+    with other_hosts(no_live_service):
         yield

@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 
+SAMPLE_AREA = "1.66,1.70,46.61,46.64 [EPSG:4326]"
+
 
 class From(NamedTuple):
     """An output of an earlier step."""
@@ -24,9 +26,11 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
     series = {"series": From("extract")}
     labelled = {**series, **parcels, "label_field": "declared"}
     season = {"start": f"{year}-04-01", "end": f"{year}-05-15"}
+    area = {"area": SAMPLE_AREA, "season": year, "register": f"{catalogue}/ogc"}
     return {
         "sample": {"output": "sample"},
         "parcels": {**scenes, "parcels": From("sample", "PARCELS"), "output": "parcels.gpkg"},
+        "register": {**area, "output": "register.gpkg"},
         "download": {
             **parcels,
             **season,
@@ -72,9 +76,25 @@ def resolve(
     return options | {"output": str(folder / step["output"])}
 
 
+def _register(path: str) -> dict[str, Any]:
+    """What a service of OGC API Features answers."""
+    if "/items" not in path:
+        return {"id": "parcels", "links": [], "collections": [{"id": "parcels", "links": []}]}
+    features = []
+    for number in range(12):
+        x, y = 1.672 + 0.005 * (number % 4), 46.62 + 0.003 * (number // 4)
+        ring = [[x, y], [x + 0.001, y], [x + 0.001, y + 0.001], [x, y + 0.001], [x, y]]
+        outline = {"type": "Polygon", "coordinates": [ring]}
+        features.append({"type": "Feature", "properties": {"year": 2021}, "geometry": outline})
+    return {"type": "FeatureCollection", "numberMatched": len(features), "features": features}
+
+
 @contextmanager
 def local_catalogue(scenes: Path) -> Iterator[str]:
-    """The address of a STAC service on this computer, with the red band and mask of `scenes`."""
+    """The address of a STAC service on this computer, with the red band and mask of `scenes`.
+
+    A register of twelve parcels within the sample's area is at /ogc.
+    """
     files: dict[str, Path] = {}
     items: list[dict[str, Any]] = []
 
@@ -96,7 +116,9 @@ def local_catalogue(scenes: Path) -> Iterator[str]:
             else:
                 search = {"rel": "search", "href": f"{address}/search", "method": "POST"}
                 page = {"features": items, "links": []}
-                body = json.dumps(page if "search" in self.path else {"links": [search]}).encode()
+                reply = page if "search" in self.path else {"links": [search]}
+                body = json.dumps(_register(self.path) if "/ogc" in self.path else reply).encode()
+                self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)

@@ -147,6 +147,7 @@ def decide(
             "doubt": np.where(checked, (1 - support.astype(float)).clip(0, 1).round(6), np.nan),
             "reason": _sentences(codes, labels, best, declared),
             "reason_code": codes,
+            "decl_as": labels.renamed(declared.shown).column(),
         }
     )
     pairs = [
@@ -211,12 +212,10 @@ def _sentences(
     codes: np.ndarray, labels: Labels, best: np.ndarray, declared: Classes
 ) -> np.ndarray:
     """Each parcel's reason in English. Each distinct sentence is formatted only once."""
-    names = class_names(list(dict.fromkeys([*declared.classes, *declared.names])))
+    names = class_names(declared.classes)
     number, cases = pd.MultiIndex.from_arrays([codes, labels.number, best]).factorize()
     sentences = [
-        REASONS[code].format(
-            declared=names[declared.names[label]], seen=names[declared.classes[seen]]
-        )
+        REASONS[code].format(declared=declared.shown[label], seen=names[declared.classes[seen]])
         for code, label, seen in cases
     ]
     return np.array(sentences, object)[number]

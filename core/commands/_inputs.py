@@ -2,11 +2,13 @@
 
 import pyarrow as pa
 
+from ..crops.code_lists import with_code_list
 from ..crops.survey import labels_from_points
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.cells import find_column, id_keys
 from ..files.parcels import Parcels, read_parcels
+from ..jobs.evaluate import LegendOptions
 from ..jobs.shared import SeasonOptions, SeriesOptions, SurveyOptions
 from ..series.joining import join, read_parcels_of
 from ..series.reading import read_series
@@ -63,7 +65,12 @@ def read_with_parcels(
                 f"{left_out:,} parcels of the series are not in the layer, and are left out."
             )
     series = in_season(series, season_of(job, feedback, usual_start), feedback)
-    return series, parcels or Parcels.from_ids(series.ids, job.series)
+    parcels = parcels or Parcels.from_ids(series.ids, job.series)
+    # A job that takes survey points finds its list of codes in `with_labels`.
+    field = None if isinstance(job, SurveyOptions) else getattr(job, "label_field", None)
+    if field and isinstance(job, LegendOptions):
+        parcels = with_code_list(parcels, field, job.chosen_code_list, feedback)
+    return series, parcels
 
 
 def with_labels(job: SurveyOptions, parcels: Parcels, feedback: Feedback) -> tuple[Parcels, str]:
@@ -79,15 +86,17 @@ def with_labels(job: SurveyOptions, parcels: Parcels, feedback: Feedback) -> tup
         wanted = "points_field" if job.label_points else "label_field"
         missing = next(option for option in job.options() if option.name == wanted)
         raise ParcelCropError("missing_option", label=missing.label, flag=missing.flag)
+    choice = job.chosen_code_list if isinstance(job, LegendOptions) else "none"
     if not job.label_points:
-        return parcels, field
+        return with_code_list(parcels, field, choice, feedback), field
     points = read_parcels(job.label_points, numbered=True)
     labels = pa.array(labels_from_points(parcels, points, field, feedback).column())
     name = f"survey_{field}"
     while find_column(parcels.fields.column_names, name):
         name += "_new"
     columns = dict(zip(parcels.fields.column_names, parcels.fields.columns, strict=True))
-    return parcels.with_fields(pa.table(columns | {name: labels})), name
+    parcels = parcels.with_fields(pa.table(columns | {name: labels}))
+    return with_code_list(parcels, name, choice, feedback), name
 
 
 def with_any_labels(

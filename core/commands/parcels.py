@@ -18,7 +18,9 @@ def run(job: Parcels, feedback: Feedback) -> Result:
     else:
         parcels = read_parcels(job.parcels, job.id_field)
     feedback.progress(0.5)
-    parcels, fields = prepare_parcels(parcels, job.label_field, job.legend, feedback)
+    parcels, fields = prepare_parcels(
+        parcels, job.label_field, job.legend, job.chosen_code_list, feedback
+    )
     return {
         "OUTPUT": deliver_layer(ResultLayer(parcels, fields, prepared_style(fields)), job.output)
     }

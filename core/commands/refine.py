@@ -10,7 +10,15 @@ from ..jobs.options import Frame, Layer, Result
 from ..jobs.records import recorded_file, series_behind
 from ..jobs.refine import Refine
 from ..learn.model import load_model
-from ..terms.fields import ID_KEY, LABELS_KEY, LEGEND_KEY, MODEL_KEY, SEASON_KEY, START_KEY
+from ..terms.fields import (
+    CODE_LIST_KEY,
+    ID_KEY,
+    LABELS_KEY,
+    LEGEND_KEY,
+    MODEL_KEY,
+    SEASON_KEY,
+    START_KEY,
+)
 from ..train.refined_map import refine_map
 from ._inputs import read_with_parcels, with_any_labels
 from .predict import deliver
@@ -59,4 +67,6 @@ def as_before(job: Refine) -> Refine:
     if not (job.label_field or job.label_points):
         legend: Layer | None = recorded_file(job.parcels, recorded, LEGEND_KEY)
         before |= {"label_field": recorded.get(LABELS_KEY), "legend": job.legend or legend}
+        if job.code_list == "auto":
+            before["code_list"] = recorded.get(CODE_LIST_KEY, "none")
     return replace(job, **before)

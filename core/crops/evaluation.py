@@ -43,7 +43,7 @@ def evaluate(
     known = [spelling(label) for label in reference.values]
     spelt = [spelling(label) for label in predicted.values]
     pretrained = set(spelt) <= set(CROPS)
-    decoded, answers = meanings(known, legend), meanings(spelt, legend)
+    decoded, answers = reference.meanings(legend), meanings(spelt, legend)
     labelled, assessed = reference.number >= 0, predicted.number >= 0
 
     def confusion(
@@ -133,7 +133,7 @@ def common_names(
         given = [m.crop if m and m.crop else text for text, m in zip(given, answers, strict=True)]
     crops = [
         _counterpart(text, meaning, given, pretrained, bool(legend))
-        for text, meaning in zip(known, meanings(known, legend), strict=True)
+        for text, meaning in zip(known, reference.meanings(legend), strict=True)
     ]
     return crops, given
 
@@ -147,7 +147,7 @@ def _counterpart(
         return same or label
     if pretrained and set(given) <= set(GROUPS) and not set(given) <= set(GROUP_OF):
         return meaning.group
-    for candidate in (meaning.crop, same, meaning.name):
+    for candidate in (meaning.crop, same, meaning.local_name, meaning.name):
         if candidate in given and (pretrained or candidate != "other"):
             return candidate
     return meaning.crop if pretrained else (regroup and meaning.crop) or label

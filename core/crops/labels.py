@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..errors import ParcelCropError, listing
 from ..files.parcels import Parcels
+from ..jobs.options import Layer
 from ..terms.crops import Label
 from ..terms.fields import ID
-from .legends import spelling
+from .legends import Meaning, meanings, spelling
 
 MOST_LABELS = 1000
 _MOST_LONERS = 25  # labels, each of a single parcel, that could still be crops
@@ -25,6 +26,7 @@ class Labels:
 
     values: list[Label]
     number: np.ndarray
+    code_list: str = ""  # the national list that explains them, if one does
 
     @classmethod
     def of(cls, column: pd.Series) -> "Labels":
@@ -41,6 +43,10 @@ class Labels:
     def counts(self) -> np.ndarray:
         return np.bincount(self.number[self.number >= 0], minlength=len(self.values))
 
+    def meanings(self, legend: Layer | None = None) -> list[Meaning | None]:
+        """What each of `values` stands for; None for one that no legend or list holds."""
+        return meanings(self.values, legend, self.code_list)
+
     def renamed(self, names: Sequence[Label | None]) -> "Labels":
         """With each label replaced by its entry in `names`: equal ones merge, None is dropped."""
         if any(isinstance(name, str) for name in names):
@@ -48,7 +54,7 @@ class Labels:
         values = sorted({name for name in names if name is not None})
         place = {value: n for n, value in enumerate(values)}
         lookup = np.array([-1 if name is None else place[name] for name in names] + [-1])
-        return Labels(values, lookup[self.number])
+        return Labels(values, lookup[self.number], self.code_list)
 
     def keeping(self, kept: np.ndarray) -> "Labels":
         """Without the labels for which `kept` is false."""
@@ -62,7 +68,7 @@ class Labels:
 
     def take(self, rows: np.ndarray) -> "Labels":
         """Those of some parcels, without the labels that none of them has."""
-        part = Labels(self.values, self.number[rows])
+        part = replace(self, number=self.number[rows])
         return part.keeping(part.counts > 0)
 
     def column(self) -> pd.Series:
@@ -74,7 +80,7 @@ def read_labels(parcels: Parcels, field: str) -> Labels:
     """The labels in a field, which must hold some, and not be an id or a measurement."""
     column = parcels.field(field)
     try:
-        labels = Labels.of(column)
+        labels = replace(Labels.of(column), code_list=parcels.code_list)
     except TypeError:
         raise ParcelCropError("label_field_nested", field=column.name) from None
     an_id = str(column.name).lower() in ("fid", ID) or len(labels.values) >= _MOST_LONERS

@@ -40,6 +40,7 @@ ALIASES = {
     "decl_nom": "Culture déclarée",
     "decl_crop": "Declared class",
     "decl_group": "Declared group",
+    "decl_as": "Declared as",
     "area_ha": "Hectares",
     "repaired": "Outline repaired",
 }

@@ -13,21 +13,46 @@ from ..files.cells import find_column
 from ..files.parcels import Parcels
 from ..jobs.options import Layer
 from ..terms.crops import crop_name
+from .code_lists import with_code_list
 from .labels import read_labels
-from .legends import Meaning, meanings
+from .legends import Meaning
 from .mapstyle import declared_style
 
-_CODE_FIELDS = ("code_cultu", "code_culture", "EC_hcat_n", "EC_hcat_c", "hcat:name", "hcat:code")
+#: The fields in which EuroCrops and the registers keep the main crop.
+_CODE_FIELDS = (
+    *("code_cultu", "code_culture", "EC_hcat_n", "EC_hcat_c", "hcat:name", "hcat:code"),
+    *("gewascode", "GWSCOD_H", "LBLHFDTLT", "Afgkode", "SNAR_CODE", "parc_producto"),
+)
 
 
 def prepare_parcels(
-    parcels: Parcels, label_field: str | None, legend: Layer | None, feedback: Feedback
+    parcels: Parcels,
+    label_field: str | None,
+    legend: Layer | None,
+    code_list: str,
+    feedback: Feedback,
 ) -> tuple[Parcels, pd.DataFrame]:
     """The parcels with repaired outlines, and their new fields: crop names, area and `repaired`."""
-    fields = _decoded(parcels, label_field, legend, feedback)
+    if field := label_field or code_field(parcels):
+        parcels = with_code_list(parcels, field, code_list, feedback)
+    else:
+        feedback.info("No field of crop codes was found: name one to have it decoded.")
+    return with_areas(parcels, decoded_fields(parcels, field, legend, feedback), feedback)
+
+
+def code_field(parcels: Parcels) -> str | None:
+    """The field in which a known register keeps the declared crop."""
+    found = (find_column(parcels.fields.column_names, name) for name in _CODE_FIELDS)
+    return next(filter(None, found), None)
+
+
+def with_areas(
+    parcels: Parcels, fields: pd.DataFrame, feedback: Feedback
+) -> tuple[Parcels, pd.DataFrame]:
+    """The parcels with repaired outlines, and `fields` with `area_ha` and `repaired`."""
     if parcels.has_geometry:
         _ = parcels.crs  # Refuse a layer without one, which no later job could place.
-        fields["area_ha"] = parcels.hectares.round(4)
+        fields = fields.assign(area_ha=parcels.hectares.round(4))
         parcels, fields["repaired"] = _repaired(parcels, feedback)
     return parcels, fields.reindex(range(len(parcels)))
 
@@ -58,16 +83,14 @@ def _repaired(parcels: Parcels, feedback: Feedback) -> tuple[Parcels, np.ndarray
     return replace(parcels, features=features), changed
 
 
-def _decoded(
-    parcels: Parcels, label_field: str | None, legend: Layer | None, feedback: Feedback
+def decoded_fields(
+    parcels: Parcels, field: str | None, legend: Layer | None, feedback: Feedback
 ) -> pd.DataFrame:
-    """The readable fields; none where the layer has no crop code."""
-    found = (find_column(parcels.fields.column_names, name) for name in _CODE_FIELDS)
-    if not (field := label_field or next(filter(None, found), None)):
-        feedback.info("No field of RPG or HCAT codes was found: name one to have it decoded.")
+    """A field of crop codes as readable fields; none without such a field."""
+    if not field:
         return pd.DataFrame()
     labels = read_labels(parcels, field)
-    decoded = meanings(labels.values, legend)
+    decoded = labels.meanings(legend)
     if unknown := [label for label, m in zip(labels.values, decoded, strict=True) if not m]:
         feedback.warn(f"No legend holds these codes of {field}: {listing(unknown)}.")
     known = [meaning or Meaning() for meaning in decoded]
@@ -77,4 +100,6 @@ def _decoded(
         "decl_crop": [m.crop for m in known],
         "decl_group": [m.group for m in known],
     }
+    if any(m.local_name for m in known):
+        columns["decl_as"] = [m.local_name for m in known]
     return pd.DataFrame({name: labels.renamed(texts).column() for name, texts in columns.items()})

@@ -42,6 +42,7 @@ class Parcels:
     #: On a crop map that is being made again, the fields that its last run computed.
     results: pa.Table | None = None
     from_layer: bool = True  # False where `source` is a series, which only gave the ids
+    code_list: str = ""  # the national list that explains their crop labels, if one does
 
     @classmethod
     def from_ids(cls, ids: "pd.Index", source: Layer) -> "Parcels":
@@ -133,11 +134,19 @@ class Parcels:
         old = self.features
         wkb = None if old.wkb is None else old.wkb.take(rows)
         features = Features(old.fields.take(rows), wkb, old.crs, old.geometry_type)
-        return Parcels(self.source, features, self.ids[rows], self.id_field)
+        return Parcels(
+            self.source, features, self.ids[rows], self.id_field, code_list=self.code_list
+        )
 
     def with_fields(self, fields: pa.Table) -> "Parcels":
         """The same parcels with other fields. What was computed from the outlines is kept."""
-        other = replace(self, features=replace(self.features, fields=fields))
+        return self._changed(features=replace(self.features, fields=fields))
+
+    def with_code_list(self, name: str) -> "Parcels":
+        return self._changed(code_list=name)
+
+    def _changed(self, **attributes: Any) -> "Parcels":
+        other = replace(self, **attributes)
         vars(other).update({k: v for k, v in vars(self).items() if k not in vars(other)})
         return other
 

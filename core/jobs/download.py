@@ -11,6 +11,7 @@ SOURCES = {
     "copernicus": "https://stac.dataspace.copernicus.eu/v1",
     "google": "https://storage.googleapis.com",
 }
+CERTIFICATES = "PARCELCROP_CERTIFICATES"  # a file of the certificates that QGIS trusts
 ACCESS_KEY = "CDSE_S3_ACCESS_KEY"
 SECRET_KEY = "CDSE_S3_SECRET_KEY"  # nosec B105 # pragma: allowlist secret
 
@@ -27,6 +28,7 @@ class Download(Job):
 
     title = "Download scenes"
     group = Group.IMAGERY
+    uses_network = True
     results = {"MEGABYTES": (Kind.NUMBER, "Estimated size of the bands still to fetch, in MB")}
 
     parcels: Layer = option(Kind.PARCELS, "Parcels", "The parcel layer, in any CRS.")

@@ -1,24 +1,41 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from .options import Group, Kind, Layer, option
+from ..terms.code_lists import CODE_LISTS
+from .options import Group, Job, Kind, Layer, option
 from .shared import SurveyOptions
 
 
-def legend_option() -> Any:
-    return option(
+@dataclass(frozen=True, kw_only=True)
+class LegendOptions(Job):
+    """What the labels stand for."""
+
+    legend: Layer | None = option(
         Kind.FILE,
         "Legend",
-        "A table with the columns code and crop, and optionally group, that says what your "
-        "labels stand for. RPG codes, HCAT names and codes, and common crop names need none.",
+        "A table with the columns code and crop, and optionally group, that says what your labels "
+        "stand for; or a EuroCrops mapping. National codes, HCAT and common crop names need none.",
         None,
         advanced=True,
     )
+    code_list: str = option(
+        Kind.CHOICE,
+        "National list of crop codes",
+        "The country whose codes or names the labels are. auto finds it from the parcels' position "
+        "and the labels. Choose none if the codes are your own.",
+        "auto",
+        choices=("auto", "none", *CODE_LISTS),
+        advanced=True,
+    )
+
+    @property
+    def chosen_code_list(self) -> str:
+        """Codes that have a legend of the user's own are not taken for a country's."""
+        return "none" if self.legend and self.code_list == "auto" else self.code_list
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions(SurveyOptions):
+class LabelOptions(SurveyOptions, LegendOptions):
     """What every job that reads known crops takes."""
 
     label_field: str | None = option(
@@ -27,7 +44,6 @@ class LabelOptions(SurveyOptions):
         "The declared or observed crop, as names or codes. It may be empty for some parcels.",
         None,
     )
-    legend: Layer | None = legend_option()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,13 @@
 import datetime
 from dataclasses import dataclass
 
-from .evaluate import legend_option
+from .evaluate import LegendOptions
 from .options import Group, Kind, Layer, option
 from .shared import OptionalParcelOptions, SeriesOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class MonitoringOptions(SeriesOptions, OptionalParcelOptions):
+class MonitoringOptions(SeriesOptions, OptionalParcelOptions, LegendOptions):
     """A series, and where the crop of each parcel comes from."""
 
     label_field: str | None = option(
@@ -19,7 +19,6 @@ class MonitoringOptions(SeriesOptions, OptionalParcelOptions):
         "or else that of the pretrained model.",
         None,
     )
-    legend: Layer | None = legend_option()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ import datetime
 import inspect
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
 from enum import Enum, auto
@@ -44,6 +45,7 @@ class Kind(Enum):
     FILE = auto()  # Path; a Layer for a table such as a legend; from Python also a Model
     FOLDER = auto()  # Path
     RASTERS = auto()  # tuple[str, ...], anything that GDAL opens
+    AREA = auto()  # Box, or a Layer of polygons
     PARCELS = auto()  # Layer, of which a QGIS user may select features
     POINTS = auto()  # Layer, likewise
     TABLE = auto()  # Layer, always read whole
@@ -99,6 +101,40 @@ class Frame(Layer):
 
 class MapParcels(Layer):
     """The parcels of a crop map, without the fields that its run computed."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle on the map. Its `bounds` are west, south, east and north."""
+
+    bounds: tuple[float, ...]
+    crs: str = "EPSG:4326"
+
+    @classmethod
+    def parse(cls, value: Any) -> "Box | Layer":
+        """Read four numbers in degrees, or an extent as QGIS writes it. Anything else is a layer.
+
+        QGIS's order is west, east, south, north, followed by the CRS in brackets.
+        """
+        if isinstance(value, Box | Layer):
+            return value
+        if isinstance(value, str):
+            if not (found := re.fullmatch(r"([\d\s,.eE+-]+)(?:\[(.+)\])?\s*", value, re.DOTALL)):
+                return Layer.parse(value)
+            numbers, crs = re.split(r"[\s,]+", found[1].strip()), found[2]
+        elif isinstance(value, os.PathLike) or hasattr(value, "columns"):
+            return Layer.parse(value)
+        else:
+            numbers, crs = value, None
+        west, south, east, north = map(float, numbers)
+        if crs:
+            south, east = east, south
+        if not (-math.inf < west < east < math.inf and -math.inf < south < north < math.inf):
+            raise ValueError(value)
+        return cls((west, south, east, north), crs or cls.crs)
+
+    def __str__(self) -> str:
+        return ",".join(f"{number:.10g}" for number in self.bounds)
 
 
 @dataclass(frozen=True)
@@ -169,6 +205,8 @@ class Option:
             case Kind.RASTERS:
                 paths = [value] if isinstance(value, str | os.PathLike) else value
                 return tuple(os.fspath(path) for path in paths)
+            case Kind.AREA:
+                return Box.parse(value)
             case Kind.PARCELS | Kind.POINTS | Kind.TABLE:
                 return Layer.parse(value)
             case Kind.LAYER_OUTPUT | Kind.TABLE_OUTPUT:
@@ -197,6 +235,7 @@ class Option:
             Kind.SWITCH: "true or false",
             Kind.DATE: "a date such as 2024-03-31",
             Kind.NAMES: "names with commas between them",
+            Kind.AREA: "west,south,east,north in degrees, or a file of polygons",
         }.get(self.kind, "a path")
         limits = (("at least", self.minimum), ("at most", self.maximum))
         return ", ".join([expected, *(f"{word} {n:g}" for word, n in limits if n is not None)])
@@ -216,6 +255,9 @@ class Job:
     group: ClassVar[Group]
     results: ClassVar[Mapping[str, tuple[Kind, str]]] = {}
     """Outputs that are not options, such as `{"KAPPA": (Kind.NUMBER, "Kappa")}`."""
+
+    uses_network: ClassVar[bool] = False
+    """Whether the job may contact a service, and so needs QGIS's proxy and certificates."""
 
     returns: ClassVar[tuple[str, str] | None] = None
     """The type and the description of what Python returns without `output`, unless it is the
@@ -243,7 +285,7 @@ class Job:
         """Data first, then settings, then outputs; within each, shared groups as listed."""
         owners = [*cls.__mro__[1:], cls]
         order = [name for owner in owners for name in inspect.get_annotations(owner)]
-        rank = dict.fromkeys((Kind.FOLDER, Kind.RASTERS, Kind.TABLE, Kind.PARCELS), 0)
+        rank = dict.fromkeys((Kind.FOLDER, Kind.RASTERS, Kind.TABLE, Kind.AREA, Kind.PARCELS), 0)
         rank |= {Kind.FIELD: 1, Kind.POINTS: 2}
         declared = [
             dataclasses.replace(field.metadata["option"], name=field.name)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .evaluate import legend_option
+from .evaluate import LegendOptions
 from .options import Group, Kind, Layer, option
 from .predict import MapOptions
 from .shared import OptionalParcelOptions, SeriesOptions, SurveyOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class RefiningOptions(SurveyOptions):
+class RefiningOptions(SurveyOptions, LegendOptions):
     """What a job takes to refine its map with known crops."""
 
     label_field: str | None = option(
@@ -20,7 +20,6 @@ class RefiningOptions(SurveyOptions):
         "parcels, and some may be wrong. Your corrections in crop_user are learnt too.",
         None,
     )
-    legend: Layer | None = legend_option()
 
 
 @dataclass(frozen=True, kw_only=True)

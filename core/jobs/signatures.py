@@ -11,6 +11,7 @@ _TYPES = {
     Kind.NUMBER: "float",
     Kind.SWITCH: "bool",
     Kind.DATE: "str | datetime.date",
+    Kind.AREA: f"{_PATH} | Sequence[float] | pandas.DataFrame",
     Kind.RASTERS: f"{_PATH} | Sequence[{_PATH}]",
     **dict.fromkeys((Kind.TEXT, Kind.CHOICE, Kind.FIELD), "str"),
     **dict.fromkeys(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..crops.cropmap import corrections_field, records_of, season_name
 from ..crops.labels import Labels, read_labels
-from ..crops.legends import meanings, spelling
+from ..crops.legends import spelling
 from ..errors import listing
 from ..feedback import SILENT, Feedback
 from ..files.parcels import Parcels
@@ -35,7 +35,7 @@ def field_crops(
 
     def fill(labels: Labels, source: str | np.ndarray) -> list[str]:
         """Give the labels to the parcels that have no crop yet. Return those not understood."""
-        found = meanings(labels.values, legend)
+        found = labels.meanings(legend)
         names = [spelling(value) for value in labels.values]
         groups = [None if each is None else each.group or "other" for each in found]
         new = pd.DataFrame({"crop": labels.spread(names), "group": labels.spread(groups)})

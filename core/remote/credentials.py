@@ -12,7 +12,7 @@ from requests import PreparedRequest
 
 from ..errors import ParcelCropError
 from ..jobs.download import ACCESS_KEY, SECRET_KEY
-from .connection import Access, Client
+from .ranges import Access, Client
 
 
 class Token(Access):

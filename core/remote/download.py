@@ -17,7 +17,7 @@ from ..feedback import Feedback
 from ..files.parcels import Parcels
 from ..imagery.variables import parse_variables
 from ..threads import threads
-from .connection import MissingError, TransferError, without_secrets
+from .ranges import MissingError, TransferError, without_secrets
 from .sources import Source
 from .stac import RemoteScene
 from .subsets import Area, Subset, SubsetFetcher

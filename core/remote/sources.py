@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..jobs.download import SOURCES
 from . import bucket, stac
-from .connection import Access, Client, without_secrets
 from .credentials import S3Keys, Token
+from .ranges import Access, Client, without_secrets
 
 MAX_SCENES = 20_000
 _COLLECTIONS = {

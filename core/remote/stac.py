@@ -14,7 +14,7 @@ from ..errors import ParcelCropError
 from ..imagery import names
 from ..imagery.layouts import Product, is_item, stac_product
 from ..imagery.sensors import SCL
-from .connection import Client, without_secrets
+from .ranges import Client, without_secrets
 
 Item = dict[str, Any]
 PAGE_SIZE = 100

@@ -25,7 +25,7 @@ from ..files.parcels import LON_LAT, Parcels
 from ..files.paths import replacing
 from ..imagery.rasters import Grid, Reader, check_written, open_bands
 from ..imagery.sensors import SCL
-from .connection import open_remote
+from .ranges import open_remote
 from .sources import Source
 from .stac import RemoteScene
 

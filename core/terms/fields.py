@@ -29,6 +29,10 @@ INCOMPLETE_KEY = "PARCELCROP_INCOMPLETE"  # the last date of a season that is cu
 START_KEY = "PARCELCROP_SEASON_START"  # the first day of its season, as month-day
 ID_KEY = "PARCELCROP_ID_FIELD"  # the field that parcel_id was copied from
 SEASON_KEY = "PARCELCROP_SEASON"  # a map's harvest year
+REGISTER_KEY = "PARCELCROP_REGISTER"  # the publisher, address and layer of official parcels
+REGISTER_YEAR_KEY = "PARCELCROP_REGISTER_YEAR"
+REGISTER_LICENCE_KEY = "PARCELCROP_REGISTER_LICENCE"
+CODE_LIST_KEY = "PARCELCROP_CODE_LIST"  # the national list that explained a map's known crops
 CHECKSUMS_KEY = "PARCELCROP_CHECKSUMS"  # of the outlines and fields that were copied from the input
 FIELDS_KEY = "PARCELCROP_FIELDS"  # the names of the fields that the run computed
 MAP_KEY = "PARCELCROP_MAP"  # on a series table, the map that it was stored with
@@ -52,7 +56,7 @@ _RESULTS = {
     "group_conf group_ok": "",
     "trained crop_cv confidence": "",
     "reference fold confidence": "",
-    "verdict doubt reason": "declared|reason_code?",
+    "verdict doubt reason": "declared|decl_as|reason_code?",
     "status n_obs longest_gap": "greenup|peak|senescence|peak_value|season_days?|cycles|bare_days"
     rf"|(?=.{{10}}$)({_BUILT_IN})_.*"
     rf"|outlier|out_score|{_VARIABLE}(_({STATISTIC}))?_({STATISTIC}|amplitude|integral|sax|\d{{6,8}})",
@@ -62,7 +66,8 @@ _RESULTS = {
     "PC1 status n_obs": r"PC\d+",
     "cluster distance status n_obs": "",
     "area_ha repaired": "",
-    "decl_name decl_nom decl_crop decl_group": "",
+    "decl_name decl_nom decl_crop decl_group": "decl_as",
+    "reg_source reg_year reg_terms": "",
     "parcel_id date status": "pixels|filled|parcel_lon|parcel_lat|lon|lat|narrow|mixed|extraction"
     rf"|({_BUILT_IN}|{_VARIABLE}_({STATISTIC}))(_filled)?",
     "date scene layout status": "tile|reason|bands|mask|scale|offset|offset_reason|clear_share"

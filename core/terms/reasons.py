@@ -1,6 +1,6 @@
 """Why `check` gave a verdict: the sentence of the field `reason`, by the field `reason_code`.
 
-The arguments `declared` and `seen` are the parcel's fields `declared` and `crop`. This module uses
+The arguments `declared` and `seen` are the parcel's fields `decl_as` and `crop`. This module uses
 the standard library only, because QGIS imports it to translate the sentences.
 """
 

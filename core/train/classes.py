@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..crops.labels import Labels
-from ..crops.legends import Meaning, is_finer_name, meanings, spelling
+from ..crops.legends import Meaning, declared_name, is_finer_name, spelling
 from ..jobs.options import Layer
 from ..learn.model import Model
 from ..terms.crops import Label
@@ -37,6 +37,8 @@ class Classes:
     kinds: list[str]
     #: Each label as the name of a class or group.
     names: list[Label]
+    #: Each label as messages show it, in the farmer's own words.
+    shown: list[str]
 
     @classmethod
     def from_labels(
@@ -98,6 +100,7 @@ class Classes:
             allowed=allowed,
             kinds=kinds,
             names=[typed.get(name, name) for name in names],
+            shown=list(map(declared_name, labels.values, labels.meanings(legend))),
         )
 
     @property
@@ -135,12 +138,12 @@ def _meanings(
 ) -> list[Meaning]:
     """What each label stands for. One that is spelt like a class of the model is that class."""
     classes, found = {name.casefold(): name for name in pretrained}, []
-    for label, meaning in zip(labels.values, meanings(labels.values, legend), strict=True):
+    for label, meaning in zip(labels.values, labels.meanings(legend), strict=True):
         text, meaning = spelling(label), meaning or Meaning()
         if not legend and (name := classes.get(text.casefold())):
             meaning = Meaning(name, pretrained[name])
         elif learn_all and (meaning.varied or is_finer_name(text, meaning)):
-            meaning = Meaning(text, meaning.group)
+            meaning = Meaning(meaning.local_name or text, meaning.group)
         is_vague = _class_name(label, meaning) == "other" and not learn_all
         found.append(meaning._replace(varied=True) if is_vague else meaning)
     return found
@@ -149,7 +152,7 @@ def _meanings(
 def _class_name(label: Label, meaning: Meaning) -> str:
     """A label's class or group. Tomatoes and hemp both mean `other`, so they keep their names."""
     name = meaning.crop or meaning.group
-    return spelling(label if name in (None, "other") else name)
+    return spelling((meaning.local_name or label) if name in (None, "other") else name)
 
 
 def _groups_by_class(model: Model | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..crops.labels import FEWEST_PARCELS, TRAINING_PIXELS, Labels
-from ..crops.legends import Meaning, meanings
+from ..crops.legends import Meaning
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from ..terms.crops import Label
@@ -33,14 +33,14 @@ def merged(labels: Labels, legend: Layer | None) -> Labels:
             return label
         return meaning.crop or meaning.name or meaning.group or label
 
-    return labels.renamed(list(map(crop, labels.values, meanings(labels.values, legend))))
+    return labels.renamed(list(map(crop, labels.values, labels.meanings(legend))))
 
 
 def groups_of(
     classes: list[Label], labels: Labels, legend: Layer | None
 ) -> tuple[Label, ...] | None:
     """The group of each class, read from it or from a label of it; None if none has a group."""
-    found = meanings(labels.values, legend)
+    found = labels.meanings(legend)
     groups: dict[Label, str] = {
         m.crop or m.name or m.group: m.group for m in found if m and m.group
     }

@@ -1,6 +1,6 @@
 """From a layer's labels and corrections to a refined crop map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from ..learn.mapping import early_end, with_training_fields
 from ..learn.model import Model, load_model
 from ..series.season import mixed_in_season
 from ..series.table import Series
-from ..terms.fields import CORRECTION, INCOMPLETE_KEY, LABELS_KEY, REFINED_KEY
+from ..terms.fields import CODE_LIST_KEY, CORRECTION, INCOMPLETE_KEY, LABELS_KEY, REFINED_KEY
 from .refining import Refinement
 from .starting_point import StartingPoint
 
@@ -78,6 +78,7 @@ def refine_map(
     records = {
         REFINED_KEY: "yes",
         LABELS_KEY: label_field,
+        CODE_LIST_KEY: labels.code_list or None,
         INCOMPLETE_KEY: early_end(series, feedback),
     }
     fields = with_training_fields(fields, series, base)
@@ -101,7 +102,7 @@ def known_crops(series: Series, parcels: Parcels, field: str | None) -> tuple[La
         numbers = np.where(corrected, corrections.number + len(given.values), given.number)
         values = [*given.values, *corrections.values]
         labels = Labels(values, numbers).renamed(values)
-        return Labels.of(labels.column()), corrected
+        return replace(Labels.of(labels.column()), code_list=given.code_list), corrected
     if not corrected.any():
         raise ParcelCropError("nothing_to_refine", layer=parcels.source)
     return corrections, corrected

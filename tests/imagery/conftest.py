@@ -19,7 +19,7 @@ from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.imagery import catalog, clouds
 from parcelcrop.core.imagery.rasters import Reader
 from parcelcrop.core.jobs.imagery import SceneOptions
-from parcelcrop.core.remote import connection
+from parcelcrop.core.remote import ranges as connection
 from rasterio.windows import Window
 
 WEST, NORTH = 500_000, 4_900_000

@@ -13,7 +13,8 @@ import pytest
 import rasterio
 import shapely
 from parcelcrop.core.errors import ParcelCropError
-from parcelcrop.core.remote import bucket, connection
+from parcelcrop.core.remote import bucket
+from parcelcrop.core.remote import ranges as connection
 from parcelcrop.core.remote.credentials import sign_s3
 from pytest import approx
 

@@ -13,18 +13,20 @@ from pathlib import Path
 import package
 import psutil
 import pytest
+from parcelcrop.core import jobs
 from parcelcrop.core.errors import ParcelCropError
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.processing.engine import client, diagnosis, installer, interpreters, process
 from parcelcrop.processing.errors import PluginError
 
-_EVERY_JOB_BUT_DOWNLOAD = """
+_EVERY_JOB_ON_LOCAL_FILES = """
 import pathlib, socket, sys
 import parcelcrop, tour
+from parcelcrop.core import jobs
 
 results = {}
 for name, step in tour.steps("").items():
-    if name == "download":
+    if jobs.declaration(name).uses_network and "scenes" not in step:
         results[name] = {"OUTPUT": results["sample"]["SCENES"]}
     else:
         results[name] = getattr(parcelcrop, name)(**tour.resolve(step, results, pathlib.Path()))
@@ -34,7 +36,7 @@ socket.socket().connect_ex(("127.0.0.1", int(sys.argv[1])))
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-def test_no_job_but_download_reaches_the_network(tmp_path):
+def test_no_job_on_local_files_reaches_the_network(tmp_path):
     """Watched at the system calls, for compiled libraries too. One local call proves the watch."""
     calls = "connect,sendto,sendmsg,sendmmsg"
     watch = ["strace", "-fqq", "--seccomp-bpf", f"--trace={calls}", "--output=calls.txt"]
@@ -42,13 +44,13 @@ def test_no_job_but_download_reaches_the_network(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as local:
         port = local.getsockname()[1]
         done = subprocess.run(
-            [*watch, sys.executable, "-c", _EVERY_JOB_BUT_DOWNLOAD, str(port)],
+            [*watch, sys.executable, "-c", _EVERY_JOB_ON_LOCAL_FILES, str(port)],
             cwd=tmp_path,
             env=os.environ | {"PYTHONPATH": str(package.ROOT / "tools")},
             capture_output=True,
             text=True,
         )
-    assert done.stdout.strip() == "18", done.stderr
+    assert done.stdout.strip() == str(len(jobs.names())), done.stderr
     seen = [line for line in (tmp_path / "calls.txt").read_text().splitlines() if "AF_INET" in line]
     assert len(seen) == 1 and f"htons({port})" in seen[0], seen
 

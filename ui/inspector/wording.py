@@ -58,7 +58,8 @@ def _verdict_reason(parcel: Parcel) -> str:
     sentence = REASONS.get(parcel["reason_code"])
     if sentence is None or tr(sentence) == sentence:
         return str(parcel["reason"] or "")
-    declared, seen = crop_name(parcel["declared"]), crop_name(parcel["crop"])
+    declared = tr(parcel["decl_as"]) if parcel["decl_as"] else crop_name(parcel["declared"])
+    seen = crop_name(parcel["crop"])
     return tr(sentence).format(declared=declared, seen=seen)
 
 

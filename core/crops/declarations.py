@@ -1,0 +1,66 @@
+"""A register's parcels as a layer, with the declared crops if they are the season's own."""
+
+from dataclasses import dataclass
+
+from ..feedback import Feedback
+from ..files.cells import find_column
+from ..files.outputs import ResultLayer
+from ..remote.registers import OfficialParcels
+from ..terms.fields import REGISTER_KEY, REGISTER_LICENCE_KEY, REGISTER_YEAR_KEY
+from .code_lists import with_code_list
+from .preparation import code_field, decoded_fields, prepared_style, with_areas
+
+
+@dataclass(frozen=True)
+class Declarations:
+    layer: ResultLayer
+    year: int | None  # of the register
+    #: The field of the season's declared crops. None if they are another year's, or not there.
+    label_field: str | None
+
+
+def declarations(
+    official: OfficialParcels, season: int, given_year: int | None, feedback: Feedback
+) -> Declarations:
+    """`given_year` stands in for the register's year where the service does not state it."""
+    register, parcels = official.register, official.parcels
+    year = official.year or given_year
+    if not year and not register.region:
+        year = season
+        feedback.warn(
+            f"The service does not say which year its crops are, so they are taken to be those of "
+            f"{season}. If they are not, set --register-year."
+        )
+    feedback.info(
+        f"{len(parcels):,} parcels of {year or 'an unknown year'} from {official.source}. "
+        f"Licence: {register.licence}."
+    )
+    field = None
+    if year == season:
+        present = (find_column(parcels.fields.column_names, name) for name in register.label)
+        field = next(filter(None, present), None) or code_field(parcels)
+        if not field or parcels.field(field).isna().all():
+            field = None
+            feedback.warn("The register has no field of declared crops that ParcelCrop knows.")
+        else:
+            parcels = with_code_list(parcels, field, register.code_list or "auto", feedback)
+    elif year:
+        feedback.warn(
+            f"The register has not published {season}, so these are the outlines of {year}. Their "
+            f"crops are those of {year}, and are not used as labels."
+        )
+    else:
+        feedback.warn(
+            "The register does not say which year it shows, so its crops are not used as labels. "
+            "If you know the year, set --register-year."
+        )
+    parcels, fields = with_areas(parcels, decoded_fields(parcels, field, None, feedback), feedback)
+    fields = fields.assign(
+        reg_source=official.source, reg_year=str(year or "unknown"), reg_terms=register.licence
+    )
+    records = {
+        REGISTER_KEY: official.source,
+        REGISTER_YEAR_KEY: str(year or "unknown"),
+        REGISTER_LICENCE_KEY: register.licence,
+    }
+    return Declarations(ResultLayer(parcels, fields, prepared_style(fields), records), year, field)
