@@ -64,7 +64,9 @@ def add_to_legend(layer: QgsVectorLayer, crop: Label) -> None:
     symbol = QgsFillSymbol.createSimple({"color": colour, "outline_color": "#4d4d4d"})
     rule = QgsRuleBasedRenderer.Rule(symbol, 0, 0, shown_as(crop), tr(crop_name(crop)))
     rule.setRuleKey(RULE_PREFIX + rule.ruleKey())
-    root.insertChild(filters.index(CORRECTED), rule)
+    # QGIS must only own a copy. If it deleted a rule that Python made, Python would later write
+    # to the freed memory, and QGIS would crash.
+    root.insertChild(filters.index(CORRECTED), rule.clone())
     layer.setRenderer(layer.renderer().clone())
 
 
