@@ -16,10 +16,11 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import ParcelCropError
 from ..core.jobs.download import Download
+from ..core.jobs.indices import Indices
 from ..core.jobs.options import Job, Kind, Result
 from ..core.jobs.paths import check_paths
 from ..i18n import tr
-from . import messages, parameters, settings
+from . import messages, parameters, rasters, settings
 from .destinations import Destination
 from .errors import PluginError
 from .sources import Source, raster_paths
@@ -80,6 +81,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             self.addParameter(
                 parameters.make_parameter(option, takes_rasters or self.job is Download)
             )
+        if self.job is Indices:
+            self.addParameter(rasters.load_parameter())
         for name, (kind, label) in self.job.results.items():
             self.addOutput(parameters.make_output(name, kind, label))
         if self.job is Download:
@@ -101,6 +104,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         self._replacements = {option.flag: f"'{tr(option.label)}'" for option in self.job.options()}
+        self._loads_rasters = self.job is Indices and self.parameterAsBool(
+            values, rasters.LOAD, context
+        )
         self._input_error: ParcelCropError | None = None
         try:
             self._find_engine(values, context)
@@ -180,6 +186,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     ) -> Result:
         for name, destination in self._destinations.items():
             destination.show(self._result.get(name), context)
+        if self._loads_rasters:
+            rasters.load_in_groups(self._result["LAYERS"], context)
         return self._result
 
 

@@ -56,6 +56,7 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "check": {**labelled, "output": "checked.gpkg"},
         "events": {**labelled, "output": "events.gpkg"},
         "summary": {"parcels": From("check"), "group_field": "verdict", "output": "totals.gpkg"},
+        "sheets": {"parcels": From("check"), "ids": "1,2", "output": "sheets.html"},
         "evaluate": {
             "parcels": From("classify"),
             "label_field": "declared",

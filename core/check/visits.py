@@ -77,9 +77,12 @@ def reasons(checked: pa.Table) -> list[str]:
     if language() == "en":
         return list(stored)
     names = shown_names(list({*declared, *seen} - {""})) | {"": ""}
+    written = [tr(name) for name in as_text(checked, "decl_as")]
     return [
-        tr(REASONS[key], declared=names[said], seen=names[found]) if key in REASONS else text
-        for text, key, said, found in zip(stored, code, declared, seen, strict=True)
+        tr(REASONS[key], declared=name or names[said], seen=names[found])
+        if key in REASONS
+        else text
+        for text, key, name, said, found in zip(stored, code, written, declared, seen, strict=True)
     ]
 
 

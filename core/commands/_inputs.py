@@ -8,12 +8,16 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.cells import find_column, id_keys
 from ..files.parcels import Parcels, read_parcels
+from ..jobs import records
 from ..jobs.evaluate import LegendOptions
+from ..jobs.imagery import Imagery
+from ..jobs.options import Frame, Job, Layer
 from ..jobs.shared import SeasonOptions, SeriesOptions, SurveyOptions
 from ..series.joining import join, read_parcels_of
 from ..series.reading import read_series
 from ..series.season import in_season
 from ..series.table import Series
+from ..terms.fields import MAP_KEY
 from ..terms.season import DEFAULT_START, Season
 
 
@@ -106,3 +110,16 @@ def with_any_labels(
     if job.label_points or getattr(job, "label_field", None):
         return with_labels(job, parcels, feedback)
     return parcels, None
+
+
+def scenes_of(job: Job) -> Imagery | None:
+    """The scenes that a job reads, or else those of the crop map that it starts from."""
+    if (imagery := getattr(job, "imagery", None)) and imagery.is_given:
+        return imagery
+    maps = [layer for key in ("parcels", "series") if (layer := getattr(job, key, None))]
+    maps = [records.original(layer) for layer in maps if not isinstance(layer, Frame)]
+    # A series that is stored with a map names that map's file.
+    stored = [(layer, records.metadata(layer).get(MAP_KEY)) for layer in maps]
+    maps += [Layer(layer.path.parent / name) for layer, name in stored if name]
+    found = (records.scenes_behind(m, records.metadata(records.with_name(m))) for m in maps)
+    return next(filter(None, found), None)

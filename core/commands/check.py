@@ -17,7 +17,7 @@ from ..report.provenance import Provenance
 from ..report.workbook import write_workbook
 from ..terms.fields import MODEL_KEY
 from ..terms.season import DEFAULT_START
-from ._inputs import read_with_parcels, with_labels
+from ._inputs import read_with_parcels, scenes_of, with_labels
 
 
 def run(job: Check, feedback: Feedback) -> Result:
@@ -37,7 +37,9 @@ def run(job: Check, feedback: Feedback) -> Result:
     )
     layer = crop_map(series, parcels, verdicts.fields, verdicts.classes, verdicts.ok_threshold)
     files = {MODEL_KEY: Layer(job.model)} if isinstance(job.model, Path) else {}
-    output, table = deliver_map(layer, job.output, series, job.series, feedback, files)
+    output, table = deliver_map(
+        layer, job.output, series, job.series, feedback, files, scenes_of(job)
+    )
     result: Result = {"OUTPUT": output}
     visits, about = list_visits(table, parcels, farms), Provenance.of_map(job, layer.metadata)
     if report := job.report or (job.output and default_path(job.output.path, "check")):

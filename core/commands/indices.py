@@ -2,6 +2,7 @@
 
 from ..feedback import Feedback
 from ..imagery.catalog import find_scenes
+from ..imagery.colours import TRUE_COLOUR_RASTER
 from ..imagery.index_rasters import write_index_rasters
 from ..imagery.variables import parse_variables
 from ..jobs.indices import Indices
@@ -10,6 +11,7 @@ from ..jobs.options import Result
 
 def run(job: Indices, feedback: Feedback) -> Result:
     variables = parse_variables(job.variables or (() if job.formula else ("NDVI",)), job.formula)
+    variables += [TRUE_COLOUR_RASTER] if job.true_colour else []
     scenes = find_scenes(job.imagery, feedback.part(0, 0.05))
     parcels = None
     if job.parcels:

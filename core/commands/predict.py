@@ -11,7 +11,7 @@ from ..learn.mapping import map_crops
 from ..learn.model import load_model
 from ..series.table import Series
 from ..terms.fields import LEGEND_KEY, MODEL_KEY
-from ._inputs import read_with_parcels
+from ._inputs import read_with_parcels, scenes_of
 
 
 def run(job: Predict, feedback: Feedback) -> Result:
@@ -28,7 +28,9 @@ def deliver(
     files = {MODEL_KEY: Layer(job.model)} if isinstance(job.model, Path) else {}
     if (legend := getattr(job, "legend", None)) and not isinstance(legend, Frame):
         files[LEGEND_KEY] = legend
-    output, table = deliver_map(layer, job.output, series, series_at, feedback, files)
+    output, table = deliver_map(
+        layer, job.output, series, series_at, feedback, files, scenes_of(job)
+    )
     log_totals(totals(table, layer.parcels.hectares), feedback)
     if not job.report:
         return {"OUTPUT": output}

@@ -18,6 +18,7 @@ from ..files.cells import find_column
 from ..files.outputs import ResultLayer, as_frame, write_layer
 from ..files.parcels import Parcels
 from ..files.tables import locate
+from ..jobs.imagery import Imagery
 from ..jobs.options import Frame, Layer
 from ..jobs.records import metadata, original
 from ..series.season import harvest_year, mixed_in_season
@@ -30,6 +31,8 @@ from ..terms.fields import (
     ID_KEY,
     INCOMPLETE_KEY,
     PERIOD_KEY,
+    READING_KEY,
+    SCENES_KEY,
     SEASON_KEY,
     SERIES_KEY,
     START_KEY,
@@ -115,11 +118,12 @@ def deliver_map(
     series_at: Layer | None,
     feedback: Feedback,
     files: Mapping[str, Layer] | None = None,
+    scenes: Imagery | None = None,
 ) -> tuple[str | pd.DataFrame, pa.Table]:
     """Write a crop map, or return it as a frame. Also returns its fields, with any corrections.
 
     The map records that its series is in the file `series_at`. Without one, it stores the series.
-    It also records where the other `files` that made it are, by their keys.
+    It also records where the other `files` that made it are, by their keys, and its `scenes`.
     """
     stores_series = series_at is None or isinstance(series_at, Frame)
     files = {
@@ -127,6 +131,9 @@ def deliver_map(
         **({SERIES_KEY: series_at} if series_at and not stores_series else {}),
     }
     places = {key: _relative(file, output) for key, file in files.items()}
+    if scenes and scenes.folder:
+        places[SCENES_KEY] = _relative(Layer(scenes.folder), output)
+        places[READING_KEY] = json.dumps(scenes.reading)
     layer = replace(layer, metadata={**layer.metadata, **places})
     if output is None:
         return layer.frame(), layer.table()

@@ -68,7 +68,7 @@ def pixel_states(
         return _unbuffered_states(scene, reader, grid, window, masking.classes)
     from scipy.ndimage import distance_transform_edt
 
-    steps = _pixel_metres(grid)
+    steps = pixel_metres(grid)
     margin = math.ceil(masking.buffer / min(steps))
     wide = Window(
         window.col_off - margin,
@@ -168,7 +168,7 @@ def _states_without_mask(scene: Scene, reader: Reader, grid: Grid, window: Windo
     return state
 
 
-def _pixel_metres(grid: Grid) -> tuple[float, float]:
+def pixel_metres(grid: Grid) -> tuple[float, float]:
     """Height and width of a pixel, near enough for a margin."""
     move, crs = grid.transform, CRS.from_wkt(grid.crs)
     height, width = math.hypot(move.b, move.e), math.hypot(move.a, move.d)

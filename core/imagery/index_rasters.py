@@ -1,12 +1,12 @@
 """Writing variables as cloud-masked GeoTIFFs, one block at a time."""
 
+import datetime
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
 import numpy as np
 import rasterio
@@ -18,6 +18,8 @@ from ..files.paths import scratch_beside
 from ..jobs.imagery import CloudMasking
 from ..workers import run_tasks
 from . import clouds
+from .colours import TrueColour
+from .raster_styles import STYLE_START, raster_style
 from .rasters import Grid, Reader, UnreadableRasterError, check_written
 from .scene import Scene
 from .variables import Variable
@@ -30,26 +32,14 @@ BLOCK_SIDE = 512  # pixels a side that are computed together, which stay in the 
 STYLE_SAMPLE = 2000  # values of a raster that are kept for its style
 _RASTERIZE_LOCK = threading.Lock()  # rasterio hides a warning by a means that is not thread-safe
 _PROFILE = {"count": 1, "dtype": "float32", "nodata": np.nan, "sparse_ok": True}
+_PICTURE_PROFILE = _PROFILE | {"count": 3, "dtype": "uint8", "nodata": 0, "photometric": "RGB"}
+_REVISIT = datetime.timedelta(5)  # of Sentinel-2; the last raster of an animation lasts this long
 CREATION = {
     "tiled": True,
     "blockxsize": BLOCK_SIDE,
     "blockysize": BLOCK_SIDE,
     "compress": "zstd",
     "zstd_level": 1,
-}
-# The range and the colours of each index, which are the same on every date.
-_GREENING = ("#8c510a", "#d8b365", "#f1f0b4", "#78c679", "#00552e")
-_WETTING = ("#8c510a", "#d8b365", "#f5f5f5", "#67a9cf", "#08519c")
-_NEUTRAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-_RAMPS = {
-    "NDVI": (0.0, 0.9, _GREENING),
-    "GRVI": (-0.25, 0.45, _GREENING),
-    "NDWI_GREEN": (-0.8, 0.4, _WETTING),
-    "NDWI_SWIR": (-0.4, 0.6, _WETTING),
-    "EVI": (0.0, 0.9, _GREENING),
-    "SAVI": (0.0, 0.8, _GREENING),
-    "NDRE": (0.0, 0.7, _GREENING),
-    "BSI": (-0.5, 0.3, _GREENING[::-1]),
 }
 
 
@@ -153,21 +143,24 @@ class Mosaic:
                     return
                 if variable not in self._files:
                     self._files[variable] = self._create(variable)
-                self._files[variable].write(values[None], window=place)
+                is_picture = isinstance(variable, TrueColour)
+                stored = np.nan_to_num(values).astype(np.uint8) if is_picture else values[None]
+                self._files[variable].write(stored, window=place)
                 self.samples.setdefault(variable, []).append(values.ravel()[::step].copy())
 
     def _create(self, variable: Variable) -> Any:
         scene, grid = self.scenes[0], self._grid.part(self.clip.window)
+        is_picture = isinstance(variable, TrueColour)
         file = rasterio.open(
             self.paths[variable],
             "w",
             "GTiff",
             bigtiff="if_safer",
             **vars(grid),
-            **_PROFILE,
+            **(_PICTURE_PROFILE if is_picture else _PROFILE),
             **CREATION,
         )
-        file.descriptions = (variable.name,)
+        file.descriptions = (variable.name,) * file.count
         file.update_tags(DATE=str(scene.date), FORMULA=variable.formula, SCENE=scene.name)
         return file
 
@@ -226,8 +219,12 @@ def write_index_rasters(
         for variable in variables:
             made = [mosaic for mosaic in mosaics if variable in mosaic.samples]
             samples = [part for mosaic in made for part in mosaic.samples[variable]]
-            style = _raster_style(variable.name, np.concatenate([np.empty(0), *samples]))
-            layers += [_move_to_output(mosaic.paths[variable], style, output) for mosaic in made]
+            sample = np.concatenate([np.empty(0), *samples])
+            dates = [mosaic.scenes[0].date for mosaic in made]
+            for mosaic, date in zip(made, dates, strict=True):
+                until = min((later for later in dates if later > date), default=date + _REVISIT)
+                style = raster_style(variable.name, sample, date, until)
+                layers.append(_move_to_output(mosaic.paths[variable], style, output))
     if empty := [mosaic.scenes[0].name for mosaic in mosaics if not mosaic.samples]:
         feedback.info(f"No raster was written for {listing(empty, 4)}: no pixel is clear.")
     return layers
@@ -345,41 +342,7 @@ def _move_to_output(written: Path, style: str, output: Path) -> str:
     for stale in (".aux.xml", ".ovr"):  # the statistics and overviews of an earlier run
         target.with_name(target.name + stale).unlink(missing_ok=True)
     written.replace(target)
-    # QGIS starts a style with a DOCTYPE, so one that the user saved is never taken for ours.
     qml = target.with_suffix(".qml")
-    if not qml.exists() or qml.read_bytes().startswith(style.partition(">")[0].encode()):
+    if not qml.exists() or qml.read_bytes().startswith(STYLE_START):
         qml.write_text(style, encoding="utf-8")
     return str(target)
-
-
-def _raster_style(name: str, sample: np.ndarray) -> str:
-    """QML for one variable. Bands and formulas are stretched over `sample`, which may hold NaN."""
-    if name in _RAMPS:
-        low, high, colours = _RAMPS[name]
-    else:
-        known = sample[np.isfinite(sample)]
-        low, high = np.percentile(known, (2, 98)).tolist() if known.size else (0.0, 1.0)
-        high, colours = high if high > low else low + 1, _NEUTRAL
-    root = Element("qgis", version="3.40.0", styleCategories="Symbology")
-    renderer = SubElement(
-        SubElement(root, "pipe"),
-        "rasterrenderer",
-        type="singlebandpseudocolor",
-        band="1",
-        opacity="1",
-        classificationMin=f"{low:g}",
-        classificationMax=f"{high:g}",
-    )
-    shader = SubElement(
-        SubElement(renderer, "rastershader"),
-        "colorrampshader",
-        colorRampType="INTERPOLATED",
-        minimumValue=f"{low:g}",
-        maximumValue=f"{high:g}",
-        clip="0",
-    )
-    for value, colour in zip(np.linspace(low, high, len(colours)), colours, strict=True):
-        SubElement(
-            shader, "item", value=f"{value:g}", label=f"{value:.3g}", color=colour, alpha="255"
-        )
-    return tostring(root, encoding="unicode")

@@ -30,6 +30,11 @@ class Imagery:
     def is_given(self) -> bool:
         return bool(self.folder or self.rasters or self.scene_list)
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        """What the user says about the files, wherever they are."""
+        return {key: getattr(self, key) for key in ("allow_l1c", "band_names", "offset", "scale")}
+
 
 @dataclass(frozen=True)
 class CloudMasking:

@@ -22,6 +22,12 @@ class Indices(SceneOptions):
         Kind.NAMES, "Indices", f"{VARIABLES_HELP} NDVI if there is no formula either.", None
     )
     formula: str | None = formula_option()
+    true_colour: bool = option(
+        Kind.SWITCH,
+        "Also write true-colour scenes",
+        "Pictures as the eye would see them, named like TRUE_COLOUR_2024-05-31.tif.",
+        False,
+    )
     parcels: Layer | None = option(
         Kind.PARCELS, "Clip to these parcels", "Pixels outside them get no value.", None
     )

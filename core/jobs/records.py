@@ -1,6 +1,7 @@
 """What a path given to a job stands for: a GeoPackage's layers, and a crop map's series."""
 
 import html
+import json
 import os
 import re
 import sqlite3
@@ -9,7 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from ..errors import ParcelCropError
-from ..terms.fields import COPY_OF, SEASON_KEY, SERIES_KEY
+from ..terms.fields import COPY_OF, READING_KEY, SCENES_KEY, SEASON_KEY, SERIES_KEY
+from .imagery import Imagery
 from .options import Layer
 
 STYLES = "layer_styles"
@@ -79,6 +81,16 @@ def recorded_file(crop_map: Layer, recorded: Mapping[str, str], key: str) -> Lay
         return None
     found, folder = Layer.parse(recorded[key]), crop_map.path.resolve().parent
     return Layer(Path(os.path.normpath(folder / found.path)), found.name)
+
+
+def scenes_behind(crop_map: Layer, recorded: Mapping[str, str]) -> Imagery | None:
+    """The scenes that a map's `metadata` says it was made from."""
+    if not (folder := recorded_file(crop_map, recorded, SCENES_KEY)):
+        return None
+    reading = json.loads(recorded.get(READING_KEY, "{}"))
+    return Imagery(
+        folder.path, **{key: reading[key] for key in Imagery().reading if key in reading}
+    )
 
 
 def series_behind(crop_map: Layer, recorded: Mapping[str, str]) -> Layer | None:

@@ -37,11 +37,17 @@ class Drawing:
 
 
 def in_metres(parcels: Parcels) -> Shapes | None:
-    """The outlines in a projection centred on them, with north up; None if there are none."""
+    """The outlines in their `local_projection`; None if there are none."""
+    projection = local_projection(parcels)
+    return None if projection is None else parcels.shapes_in(projection)
+
+
+def local_projection(parcels: Parcels) -> str | None:
+    """A projection in metres that is centred on the parcels, with north up."""
     if not parcels.has_geometry or not np.isfinite(parcels.positions).any():
         return None
     longitude, latitude = np.nanmedian(parcels.positions, axis=0)
-    return parcels.shapes_in(f"+proj=laea +lon_0={longitude} +lat_0={latitude} +datum=WGS84")
+    return f"+proj=laea +lon_0={longitude} +lat_0={latitude} +datum=WGS84"
 
 
 def draw(

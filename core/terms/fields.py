@@ -9,6 +9,7 @@ ID = "parcel_id"
 CORRECTION = "crop_user"
 FINAL_CROP = "crop_final"
 NOTE = "crop_note"
+DECIDED_BY, DECIDED_ON = "decided_by", "decided_on"
 
 COPY_KEY = "parcelcrop_row"
 """The key of a copy that QGIS made of a selection. It is not one of the user's fields."""
@@ -19,6 +20,8 @@ COPY_NUMBER = "parcelcrop_number"
 
 # Records in the metadata of a GeoPackage layer.
 SERIES_KEY = "PARCELCROP_SERIES"  # where a map's series is, unless it is stored with the map
+SCENES_KEY = "PARCELCROP_SCENES"  # where the folder of its scenes is
+READING_KEY = "PARCELCROP_READING"  # what the user said about those scenes, as JSON
 MODEL_KEY = "PARCELCROP_MODEL"  # where the user's model is, if it made the map
 LABELS_KEY = "PARCELCROP_LABEL_FIELD"  # the field of known crops that a map was refined with
 LEGEND_KEY = "PARCELCROP_LEGEND"  # where the legend of that field is

@@ -84,7 +84,7 @@ def months(short: bool = False) -> list[str]:
     return (_SHORT_MONTHS if short else _MONTHS)[language()].split()
 
 
-def date_text(date: datetime.date, year: bool = True) -> str:
+def date_text(date: datetime.date, year: bool = True, short: bool = False) -> str:
     """A date such as 27 June 2018."""
     day = "1er" if date.day == 1 and language() == "fr" else date.day
-    return f"{day} {months()[date.month - 1]}" + (f" {date.year}" if year else "")
+    return f"{day} {months(short)[date.month - 1]}" + (f" {date.year}" if year else "")

@@ -38,14 +38,20 @@ def load_plugin() -> None:
 
 
 def end_with_parent() -> None:
-    """Stop when standard input closes, as it does when QGIS quits or crashes."""
+    """Stop when standard input closes, as it does when QGIS quits or crashes.
+
+    Until then, what the parent writes there is passed on to `sys.stdin`.
+    """
     # On Windows, loading a library hangs while a thread reads standard input, so read a copy.
     parent_pipe = os.dup(0)
     with Path(os.devnull).open("rb") as nothing:
         os.dup2(nothing.fileno(), 0)
+    reading, writing = os.pipe()
+    sys.stdin = os.fdopen(reading, encoding="utf-8")
 
     def watch() -> None:
-        os.read(parent_pipe, 1)
+        while data := os.read(parent_pipe, 4096):
+            os.write(writing, data)
         signal.raise_signal(signal.SIGTERM)  # The job then removes its unfinished files.
         time.sleep(5)
         os._exit(1)

@@ -12,7 +12,7 @@ from parcelcrop.core import jobs
 
 COMMANDS = (
     "check classify cluster compare download evaluate events extract impute indices inspect "
-    "parcels pca predict refine register sample scenes summary temporal train zonal"
+    "parcels pca predict refine register sample scenes sheets summary temporal train zonal"
 )
 
 

@@ -152,6 +152,15 @@ def test_totals_replace_their_own_table_but_no_map_and_no_added_field(inputs, tm
     assert files_of(tmp_path) == before
 
 
+def test_sheets_write_only_the_file_that_was_named(inputs, tmp_path):
+    run_job("predict", inputs, tmp_path / "crops.gpkg")
+    before = files_of(tmp_path)
+    parcelcrop.sheets(parcels=tmp_path / "crops.gpkg", ids="5", output=tmp_path / "sheets.html")
+    assert files_of(tmp_path).items() - before.items() == {
+        ("sheets.html", (tmp_path / "sheets.html").read_bytes())
+    }
+
+
 @pytest.mark.parametrize("suffix", ["gpkg", "geojson"])
 def test_a_map_is_made_again_in_its_own_place(sample, tmp_path, suffix):
     output = tmp_path / f"crops.{suffix}"

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from parcelcrop.ui.inspector.curves import Curve, Range
+from parcelcrop.core.terms.curves import Curve, Range
 from qgis import processing
 from qgis.core import (
     QgsApplication,

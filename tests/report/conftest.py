@@ -73,8 +73,8 @@ class Shown(HTMLParser):
 
 
 @pytest.fixture(scope="session")
-def browse(tmp_path_factory):
-    """browse(path) -> Shown. Fails on an undrawn chart, a script error or a network request."""
+def chromium(tmp_path_factory):
+    """The command that starts Chromium without a screen or a network."""
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     if not chromium:
         pytest.skip("Chromium is not on PATH")
@@ -82,10 +82,16 @@ def browse(tmp_path_factory):
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")
     flags += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--window-size=1200,900"]
+    return [chromium, *flags]
+
+
+@pytest.fixture(scope="session")
+def browse(chromium):
+    """browse(path) -> Shown. Fails on an undrawn chart, a script error or a network request."""
 
     def browse(path):
         done = subprocess.run(
-            [chromium, *flags, "--dump-dom", path.as_uri()],
+            [*chromium, "--dump-dom", path.as_uri()],
             capture_output=True,
             encoding="utf-8",
             timeout=120,

@@ -8,16 +8,15 @@ from itertools import pairwise
 from typing import Any
 
 from qgis.core import QgsApplication
-from qgis.PyQt.QtCore import QDate, QLocale, QPointF, QRectF, Qt
+from qgis.PyQt.QtCore import QDate, QLocale, QPointF, QRectF, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QToolTip
 
+from ...core.terms.curves import LONG_GAP_DAYS, Curve, Range
 from ...i18n import tr
-from .curves import Curve, Range
 
 # Colour-blind users can tell blue from orange, but not always two crops' own colours.
 _ON_LIGHT, _ON_DARK = ("#1668b8", "#c25400"), ("#6cb8ff", "#ffab52")
-_LONG_GAP_DAYS = 30  # The line is dashed across a longer gap between observations.
 _CENTRED, _MIDDLE = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
 
 
@@ -30,6 +29,8 @@ class Band:
 
 
 class Chart(QLabel):
+    clicked = pyqtSignal(int)  # with the day of the nearest observation
+
     def __init__(self) -> None:
         super().__init__()
         self.curve = Curve()
@@ -78,6 +79,11 @@ class Chart(QLabel):
                 self._draw_range(painter, band.range, colour)
             self._draw_curve(painter, foreground, background)
             self._draw_legend(painter, line)
+
+    def mousePressEvent(self, event: Any) -> None:
+        if days := self.curve.observed().days:
+            x = event.pos().x()
+            self.clicked.emit(min(days, key=lambda day: abs(self._to_pixel(day, 0).x() - x)))
 
     def mouseMoveEvent(self, event: Any) -> None:
         points = list(zip(self.curve.days, self.curve.values, strict=True))
@@ -138,7 +144,7 @@ class Chart(QLabel):
         seen = self.curve.observed().days
         ends = sorted({*seen, *self.curve.days[:1], *self.curve.days[-1:]})
         for start, end in pairwise(ends):
-            style = Qt.PenStyle.DashLine if end - start > _LONG_GAP_DAYS else Qt.PenStyle.SolidLine
+            style = Qt.PenStyle.DashLine if end - start > LONG_GAP_DAYS else Qt.PenStyle.SolidLine
             painter.setPen(QPen(foreground, 1.5, style))
             painter.drawPolyline(QPolygonF([p for day, p in points.items() if start <= day <= end]))
         painter.setPen(QPen(foreground, 1))

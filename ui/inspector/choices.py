@@ -13,10 +13,10 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...core.terms.crops import CROPS, Label
+from ...core.terms.fields import DECIDED_BY, DECIDED_ON, NOTE
 from ...i18n import tr
 from ..labels import plain_label
 from .cropmap import USER_FIELD, CropMap, Parcel
-from .decisions import AUTHOR, DATE, NOTE
 from .wording import crop_name, percent
 
 
@@ -139,7 +139,7 @@ class Choices(QWidget):
         )
         self.decision.setVisible(decided is not None)
         self.clear.setEnabled(decided is not None or self.selection.isChecked())
-        signature = [parcel[AUTHOR], str(parcel[DATE] or "")[:16].replace("T", " ")]
+        signature = [parcel[DECIDED_BY], str(parcel[DECIDED_ON] or "")[:16].replace("T", " ")]
         self.author.setText(", ".join(filter(None, signature)))
         self.author.setVisible(decided is not None and any(signature))
         if not self.note.isModified():

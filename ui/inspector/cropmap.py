@@ -1,7 +1,8 @@
 """A crop map in the project: its parcels, those to review, and the user's decisions."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -19,11 +20,13 @@ from qgis.core import (
 )
 
 from ...core.jobs import records
+from ...core.jobs.imagery import Imagery
 from ...core.jobs.options import Layer
 from ...core.terms.crops import CLASSES, CROPS, Label
 from ...core.terms.expressions import literal
 from ...i18n import tr
 from ...processing.errors import PluginError
+from ...processing.presets import SCENES_PROPERTY
 from ...processing.sources import layer_file
 from .decisions import Decisions
 
@@ -119,6 +122,17 @@ class CropMap:
 
     def choose_series(self, source: str) -> None:
         self.layer.setCustomProperty(_SERIES, source)
+
+    @property
+    def scenes(self) -> Imagery | None:
+        """The scenes behind the map: the user's choice, or the recorded folder if it is there."""
+        recorded = records.scenes_behind(self._file, self._recorded) if self._file else None
+        if chosen := self.layer.customProperty(SCENES_PROPERTY):
+            return replace(recorded or Imagery(), folder=Path(chosen))
+        return recorded if recorded and recorded.folder and recorded.folder.is_dir() else None
+
+    def choose_scenes(self, folder: str) -> None:
+        self.layer.setCustomProperty(SCENES_PROPERTY, folder)
 
     @property
     def declared_field(self) -> str:

@@ -8,16 +8,15 @@ from qgis.core import QgsApplication, QgsField, QgsVectorLayer
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core.terms.crops import Label
-from ...core.terms.fields import CORRECTION
+from ...core.terms.fields import CORRECTION, DECIDED_BY, DECIDED_ON, NOTE
 from ...i18n import tr
 from ...processing.errors import PluginError
 from ...processing.legend import add_to_legend
 
-#: These fields are added when they are first needed. Like any of the user's, they survive a rerun.
-AUTHOR, DATE, NOTE = "decided_by", "decided_on", "crop_note"
-
 
 class Decisions:
+    """Fields are added when they are first needed. Like any of the user's, they survive a rerun."""
+
     def __init__(self, layer: QgsVectorLayer) -> None:
         self._layer = layer
         self._began_editing = False
@@ -41,7 +40,9 @@ class Decisions:
                 )
             author = QgsApplication.userFullName() or QgsApplication.userLoginName()
             now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
-        self._change(fids, {CORRECTION: value, AUTHOR: author, DATE: now}, tr("Set the crop"))
+        self._change(
+            fids, {CORRECTION: value, DECIDED_BY: author, DECIDED_ON: now}, tr("Set the crop")
+        )
         if value is not None and self._layer.fields().lookupField("verdict") < 0:
             add_to_legend(self._layer, value)
 

@@ -40,6 +40,7 @@ class Inspector(QgsDockWidget):
             self._deferred(self._show_again),
             self._deferred(self._read_map),
         )
+        self._find_scenes = self._deferred(self._show_with_scenes)
         self._undone: int | None = None
         self._revisit = self._deferred(lambda: self._step(self._undone))
 
@@ -56,6 +57,7 @@ class Inspector(QgsDockWidget):
         panel.undo.clicked.connect(lambda: self.map and self.map.layer.undoStack().undo())
         panel.save.clicked.connect(self._save)
         panel.series.fileChanged.connect(self._choose_series)
+        panel.scenes.fileChanged.connect(self._choose_scenes)
         panel.declared.activated.connect(self._choose_declared)
         iface.currentLayerChanged.connect(self._follow_active_layer)
         self.openedStateChanged.connect(self._open_or_close)
@@ -140,6 +142,7 @@ class Inspector(QgsDockWidget):
             for signal, slot in self._connected:
                 signal.connect(slot)
         self._read_map()
+        self.panel.season.strip.prepare(self.map)
 
     def _read_map(self) -> None:
         """Read the map again and show the same parcel, even if its feature id has changed."""
@@ -242,6 +245,16 @@ class Inspector(QgsDockWidget):
         if self.map:
             self.map.choose_series(source)
             self._show_again()
+
+    def _choose_scenes(self, folder: str) -> None:
+        # The widget signals each letter that is typed, and searching a whole drive takes long.
+        if self.map:
+            self.map.choose_scenes(folder)
+            self._find_scenes.start(700)
+
+    def _show_with_scenes(self) -> None:
+        self.panel.season.strip.prepare(self.map)
+        self._show_again()
 
     def _choose_declared(self) -> None:
         if self.map:

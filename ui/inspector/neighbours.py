@@ -12,14 +12,13 @@ from qgis.core import (
 )
 
 from ...core.terms.crops import Label
+from ...core.terms.curves import MAX_METRES, MAX_NEIGHBOURS, MIN_RELIABLE
 from ...core.terms.expressions import field, literal
 from .cropmap import USER_FIELD, CropMap, Parcel
 
-MAX_NEIGHBOURS = 30
-_MIN_RELIABLE = 5  # With fewer reliable neighbours, uncertain ones are used too.
 _MAX_FEATURES_READ = 300
 # The search widens through squares that reach this far from the parcel.
-_SEARCH_METRES = (500, 1000, 2000, 4000, 8000, 16_000, 32_000)
+_SEARCH_METRES = (500, 1000, 2000, 4000, 8000, 16_000, MAX_METRES)
 
 
 class Neighbours:
@@ -35,7 +34,7 @@ class Neighbours:
         """The neighbours classified as this crop, and whether they are all reliable."""
         given = f'"crop" = {literal(crop)} AND "status" '
         ids = self._nearest(parcel, crop, given + "= 'ok'")
-        if len(ids) >= _MIN_RELIABLE:
+        if len(ids) >= MIN_RELIABLE:
             return ids, True
         more = self._nearest(parcel, crop, given + "IN ('ok', 'uncertain')")
         return more, len(more) == len(ids)

@@ -43,6 +43,8 @@ class Panel(QScrollArea):
         self.undo, self.save = QPushButton(tr("Undo")), QPushButton(tr("Save edits"))
         self.updater = Updater()
         self.series, self.declared = QgsFileWidget(), QgsFieldComboBox()
+        self.scenes = QgsFileWidget()
+        self.scenes.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.declared.setAllowEmptyFieldName(True)
         self.declared.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
@@ -56,6 +58,7 @@ class Panel(QScrollArea):
         self.sources = QgsCollapsibleGroupBoxBasic(tr("Sources"))
         sources = QFormLayout(self.sources)
         sources.addRow(tr("Series table"), self.series)
+        sources.addRow(tr("Folder of scenes"), self.scenes)
         sources.addRow(tr("Declared crop"), self.declared)
 
         self.setWidget(QWidget())
@@ -74,10 +77,11 @@ class Panel(QScrollArea):
 
     def show_map(self, crop_map: CropMap) -> None:
         self.choices.show_classes(crop_map.crops_to_offer())
-        source = crop_map.series
-        self.series.blockSignals(True)
-        self.series.setFilePath(str(source or ""))
-        self.series.blockSignals(False)
+        folder = crop_map.scenes and crop_map.scenes.folder
+        for widget, source in ((self.series, crop_map.series), (self.scenes, folder)):
+            widget.blockSignals(True)
+            widget.setFilePath(str(source or ""))
+            widget.blockSignals(False)
         self.declared.setFields(fields := crop_map.layer.fields())
         index = fields.lookupField(crop_map.declared_field)
         self.declared.setField(fields[index].name() if index >= 0 else "")

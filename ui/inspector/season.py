@@ -1,5 +1,8 @@
 """The part of the inspector that draws a parcel's season, or says why it cannot."""
 
+import datetime
+import re
+from contextlib import suppress
 from typing import Any
 
 from qgis.core import QgsProcessingUtils
@@ -8,18 +11,18 @@ from qgis.PyQt.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout
 
 from ...core.errors import ParcelCropError
 from ...core.jobs.options import Layer
+from ...core.terms.curves import MIN_PARCELS, MIN_SECOND_PROBABILITY, Curve, Range
+from ...core.terms.picture_dates import picture_days, spread
 from ...i18n import tr
 from ...processing.errors import PluginError
 from ..background import Run
 from ..labels import plain_label
 from .chart import Band, Chart
 from .cropmap import CropMap, Parcel
-from .curves import MIN_PARCELS, Curve, Range
 from .neighbours import Neighbours
 from .series import SeriesTable, UnsupportedFormat
+from .strip import Strip
 from .wording import crop_name, evidence
-
-_MIN_SECOND_PROBABILITY = 0.05  # A less likely second choice is not drawn.
 
 
 class SeasonView(QWidget):
@@ -32,6 +35,7 @@ class SeasonView(QWidget):
         self._shown: tuple[CropMap, Neighbours, Parcel] | None = None
         self._copies: dict[Any, Layer] = {}
         self._run: Run | None = None
+        self.strip = Strip()
 
         top, layout = QHBoxLayout(), QVBoxLayout(self)
         top.addWidget(self.evidence, 1)
@@ -41,6 +45,8 @@ class SeasonView(QWidget):
         layout.addWidget(self.chart, 1)
         layout.addWidget(self.message, 1)
         layout.addWidget(self.copy)
+        layout.addWidget(self.strip)
+        self.chart.clicked.connect(self.strip.show_day)
         self.variable.activated.connect(self._draw)
         self.copy.clicked.connect(self._start_copy)
 
@@ -60,6 +66,16 @@ class SeasonView(QWidget):
         except ParcelCropError as error:
             problem = error
         self._show_message(str(problem or ""), isinstance(problem, UnsupportedFormat))
+        if self._shown:
+            crop_map, _, parcel = self._shown
+            self.strip.show_parcel(crop_map, parcel, {} if problem else self._picture_days(parcel))
+
+    def _picture_days(self, parcel: Parcel) -> dict[int, str]:
+        if self.variable.currentText() != "NDVI":
+            return dict.fromkeys(spread(self.chart.curve.observed().days), "")
+        is_grass = "grassland" in (parcel["crop"], parcel["declared"])
+        ranges = [band.range for band in self.chart.bands]
+        return picture_days(self.chart.curve, ranges, _cuts(parcel), is_grass)
 
     def _show_message(self, message: str, offer_copy: bool = False) -> None:
         self.message.setText(message)
@@ -128,6 +144,16 @@ class SeasonView(QWidget):
         run.start()
 
 
+def _cuts(parcel: Parcel) -> list[tuple[int, int]]:
+    """The earliest and latest day of each cut, on a layer that `events` wrote."""
+    cuts = []
+    for dates in re.findall(r"([\d-]+)/([\d-]+)", str(parcel["cut_spans"] or "")):
+        with suppress(ValueError):  # The user may have edited the field.
+            earliest, latest = (datetime.date.fromisoformat(date).toordinal() for date in dates)
+            cuts.append((earliest, latest))
+    return cuts
+
+
 def _series_key(crop_map: CropMap) -> Any:
     """A key that changes when the map's series table changes."""
     source = crop_map.series
@@ -147,6 +173,6 @@ def _crops_to_compare(
     if declared is not None and str(declared) != str(crop):
         name = tr("{crop} (declared)").format(crop=crop_name(declared))
         found.append((name, neighbours.declared_as(parcel, declared), True))
-    elif second is not None and (parcel["conf_2"] or 0) >= _MIN_SECOND_PROBABILITY:
+    elif second is not None and (parcel["conf_2"] or 0) >= MIN_SECOND_PROBABILITY:
         found.append((crop_name(second), *neighbours.classified_as(parcel, second)))
     return found

@@ -10,10 +10,10 @@ from typing import Any
 
 from ...core.jobs import records
 from ...core.jobs.options import Layer
+from ...core.terms.curves import Curve
 from ...core.terms.expressions import field
 from ...i18n import tr
 from ...processing.errors import PluginError
-from .curves import Curve
 
 _STATISTIC_SUFFIX = re.compile(r"(?i)_(median|mean)$")
 _NOT_DRAWN = re.compile(r"(?i)parcel_(id|lon|lat)|.*_(se|filled)")

@@ -1,4 +1,7 @@
-"""A parcel's values over time, and the range that several parcels span."""
+"""A parcel's values over time, and the range that several parcels span.
+
+The inspector and the sheets both draw these, so this module uses the standard library only.
+"""
 
 import math
 from bisect import bisect_left
@@ -6,6 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 MIN_PARCELS = 3  # A range is drawn only from at least this many parcels.
+MAX_NEIGHBOURS = 30  # A range is made of up to this many of the nearest parcels of a crop.
+MIN_RELIABLE = 5  # With fewer reliable neighbours, uncertain ones are used too.
+MAX_METRES = 32_000  # Parcels that are farther away are no neighbours.
+MIN_SECOND_PROBABILITY = 0.05  # A less likely second choice is not drawn.
+LONG_GAP_DAYS = 30  # A curve is dashed across a longer gap between observations.
 _QUANTILES = (0.1, 0.5, 0.9)
 
 
