@@ -4,6 +4,7 @@ import html
 from pathlib import Path
 from typing import Any
 
+from qgis import utils
 from qgis.core import (
     Qgis,
     QgsProcessingAlgorithm,
@@ -11,7 +12,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingParameterAuthConfig,
 )
-from qgis.PyQt.QtCore import QDate
+from qgis.PyQt.QtCore import QDate, QUrl
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import ParcelCropError
@@ -23,7 +24,10 @@ from ..i18n import tr
 from . import messages, parameters, rasters, settings
 from .destinations import Destination
 from .errors import PluginError
+from .manual import manual_url
+from .presets import preset
 from .sources import Source, raster_paths
+from .tags import tags
 
 ICON = str(Path(__file__).resolve().parents[1] / "icon.svg")
 KEYS = "KEYS"
@@ -55,7 +59,15 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         return QIcon(ICON)
 
     def tags(self) -> list[str]:
-        return [self.name(), *tr("crop,parcel,field,agriculture,sentinel").split(",")]
+        return tags(self.name())
+
+    def helpUrl(self) -> str:
+        return str(manual_url(self.name()).toString(QUrl.ComponentFormattingOption.FullyEncoded))
+
+    def createCustomParametersWidget(self, parent: Any = None) -> None:
+        """QGIS calls this just before it makes the usual dialog, which is when presets are set."""
+        if utils.iface:
+            preset(self, utils.iface.activeLayer(), utils.iface.mainWindow())
 
     def shortDescription(self) -> str:
         return html.escape(self._paragraphs()[0], quote=False)

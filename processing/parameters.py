@@ -31,6 +31,13 @@ class _FeatureSourceParameter(core.QgsProcessingParameterFeatureSource):
         return bool(existing_file(value) or super().checkValueIsAcceptable(value, context))
 
 
+class _FolderParameter(core.QgsProcessingParameterFile):
+    """A dialog may show this as required although it has an alternative. The engine checks it."""
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return not value or bool(super().checkValueIsAcceptable(value, context))
+
+
 class _RastersParameter(core.QgsProcessingParameterMultipleLayers):
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
         files = isinstance(value, list) and value and all(map(existing_file, value))
@@ -92,7 +99,7 @@ def _parameter_for_kind(option: Option, name: str, label: str, needs_geometry: b
             return core.QgsProcessingParameterFile(name, label, fileFilter=files)
         case Kind.FOLDER:
             folder = Qgis.ProcessingFileParameterBehavior.Folder
-            return core.QgsProcessingParameterFile(name, label, folder)
+            return _FolderParameter(name, label, folder)
         case Kind.AREA:
             return _AreaParameter(name, label)
         case Kind.PARCELS if option.name == "boundary":

@@ -17,8 +17,9 @@ _FILES = (
     "icon.svg",
     "LICENSE",
     "README.md",
+    "CHANGELOG.md",
 )
-_FOLDERS = ("core", "i18n", "models", "processing", "requirements", "ui")
+_FOLDERS = ("core", "docs", "i18n", "models", "processing", "requirements", "ui")
 _LEFT_OUT = ("requirements/dev.txt",)
 
 

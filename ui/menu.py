@@ -11,9 +11,10 @@ from qgis.core import (
     QgsProcessingModelAlgorithm,
     QgsProcessingUtils,
     QgsProject,
+    QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtGui import QDesktopServices, QIcon
 from qgis.PyQt.QtWidgets import QAction, QMenu, QPushButton
 
 from ..i18n import tr
@@ -21,6 +22,7 @@ from ..processing import settings
 from ..processing.algorithm import ICON
 from ..processing.example import EXAMPLES, Example
 from ..processing.legend import translate_style
+from ..processing.manual import manual_url
 from .background import Run
 from .setup_dialog import SetupDialog
 
@@ -45,11 +47,18 @@ class Menu:
         self.inspect = self.add(tr("Parcel inspector"), self.open_inspector)
         self.inspect.setIcon(QIcon(str(Path(__file__).with_name("inspector") / "icon.svg")))
         iface.addToolBarIcon(self.inspect)
+        self.print_map = self.add(tr("Print the map"), lambda: self._with_engine(self._print_map))
+        for text, job in (
+            (tr("Hectares by crop and farm…"), "summary"),
+            (tr("Parcel sheets to print…"), "sheets"),
+        ):
+            self.add(text, partial(self._with_engine, partial(_open_dialog, job)))
         self.examples = QMenu()
         for path in EXAMPLES:
             self.examples.addAction(Example(path).displayName(), partial(_open_in_designer, path))
         self.add(tr("Edit a copy of an example model"), lambda: None).setMenu(self.examples)
         self.setup = self.add(tr("Set up the engine…"), self.open_setup)
+        self.help = self.add(tr("Help"), lambda: QDesktopServices.openUrl(manual_url()))
         QgsProject.instance().layerWasAdded.connect(translate_style)
         if not settings.find_engine():
             self._offer_setup()
@@ -114,6 +123,31 @@ class Menu:
             dialog.ready.connect(dialog.accept)
             dialog.ready.connect(callback)
 
+    def _print_map(self) -> None:
+        """Add up the active crop map in the background, and then open a layout of it."""
+        from . import printing
+        from .inspector.cropmap import CropMap, is_crop_map
+
+        shown = self.iface.mapCanvas().layers()
+        maps = (m for m in [self.iface.activeLayer(), *shown] if is_crop_map(m) and m.isSpatial())
+        if (layer := next(maps, None)) is None:
+            self.iface.messageBar().pushWarning(TITLE, tr("Click a crop map in the Layers panel."))
+            return
+        crop_map, totals = CropMap(layer), QgsProcessingUtils.generateTempFilename("totals.csv")
+        values = printing.summary_parameters(crop_map, totals)
+
+        def show(results: dict[str, Any]) -> None:
+            self._finish_work()
+            if QgsProject.instance().mapLayer(values["PARCELS"]):  # The user may have removed it.
+                crop_map.read_record()
+                rasters = [
+                    m for m in self.iface.mapCanvas().layers() if isinstance(m, QgsRasterLayer)
+                ]
+                self.iface.openLayoutDesigner(printing.add_layout(crop_map, Path(totals), rasters))
+
+        self._show_notice(tr("Adding up the hectares…"))
+        self._run("parcelcrop:summary", values, show)
+
     def _make_sample(self) -> None:
         self.sample.setEnabled(False)
         self._show_notice(tr("Simulating a season and classifying it…"))
@@ -126,13 +160,13 @@ class Menu:
         self._run("parcelcrop:classify", {**values, "OUTPUT": output}, self._show_sample)
 
     def _show_sample(self, result: dict[str, Any]) -> None:
-        self._finish_sample()
+        self._finish_work()
         layer = QgsVectorLayer(result["OUTPUT"], tr("Sample crop map (simulated)"))
         QgsProject.instance().addMapLayer(layer)
         self.iface.setActiveLayer(layer)
         self.iface.zoomToActiveLayer()
 
-    def _finish_sample(self) -> None:
+    def _finish_work(self) -> None:
         self._hide_notice()
         self.sample.setEnabled(True)
 
@@ -145,7 +179,7 @@ class Menu:
             if succeeded:
                 on_success(run.results)
             else:
-                self._finish_sample()
+                self._finish_work()
                 self.iface.messageBar().pushWarning(TITLE, html.escape(run.error))
 
         run.ended.connect(end)
@@ -156,6 +190,12 @@ def _open_classify() -> None:
     from qgis import processing
 
     processing.execAlgorithmDialog("parcelcrop:classify")
+
+
+def _open_dialog(job: str) -> None:
+    from qgis import processing
+
+    processing.execAlgorithmDialog(f"parcelcrop:{job}")
 
 
 def _open_in_designer(path: Path) -> None:

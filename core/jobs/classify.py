@@ -23,7 +23,7 @@ class Classify(ExtractOptions, RefiningOptions, MapOptions, SeasonOptions):
     other statuses say why a parcel has no crop.
     """
 
-    title = "Classify crops"
+    title = "Classify crops from images"
     group = Group.START
 
     formula: str | None = formula_option(advanced=True)

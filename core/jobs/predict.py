@@ -45,5 +45,5 @@ class Predict(SeriesOptions, OptionalParcelOptions, MapOptions):
     same map, and Refine a crop map learns from them.
     """
 
-    title = "Predict crops"
+    title = "Predict crops from a series table"
     group = Group.CLASSIFY

@@ -1,7 +1,5 @@
 """The report of a crop map: the map, and hectares by crop and status."""
 
-import datetime
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +9,8 @@ import pyarrow as pa
 from ..crops.cropmap import CropMap
 from ..crops.mapstyle import colours, shown_names
 from ..crops.totals import CORRECTED, final_crops, status_name, totals
-from ..terms.fields import INCOMPLETE_KEY
-from ..terms.language import date_text, tr
+from ..terms.credits import incomplete_season
+from ..terms.language import tr
 from ..terms.statuses import STATUSES
 from .maps import Fill, draw, in_metres
 from .page import Page, hectares, percent
@@ -94,17 +92,6 @@ def write_areas(layer: CropMap, fields: pa.Table, path: Path, about: Provenance)
         )
     _add_statuses(page, summary, measured)
     page.write(path, about)
-
-
-def incomplete_season(recorded: Mapping[str, str]) -> str | None:
-    """The warning for a map whose images end before its season does."""
-    if INCOMPLETE_KEY not in recorded:
-        return None
-    return tr(
-        "The season is incomplete: the images end on {date}. A crop that was sown in spring may "
-        "still look like bare soil, or like the cover crop before it.",
-        date=date_text(datetime.date.fromisoformat(recorded[INCOMPLETE_KEY])),
-    )
 
 
 def _add_statuses(page: Page, summary: pd.DataFrame, measured: bool) -> None:

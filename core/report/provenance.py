@@ -1,7 +1,6 @@
 """What a report must state to be filed: its season, inputs, model, version and date."""
 
 import datetime
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from ..jobs.options import Frame, Job, Kind, Layer
 from ..jobs.records import original
 from ..series.table import Series
 from ..terms import fields
-from ..terms.credits import imagery_credit, version
+from ..terms.credits import imagery_credit, model_text, period_text, register_credit, version
 from ..terms.language import date_text, tr
 
 _NAMED_INPUTS = (Kind.FOLDER, Kind.FILE, Kind.PARCELS, Kind.POINTS, Kind.TABLE, Kind.FIELD)
@@ -26,6 +25,7 @@ class Provenance:
     period: str = ""  # the first and last ISO date, with a slash between them
     model: str = ""
     inputs: tuple[tuple[str, str], ...] = ()
+    register: str = ""  # the credit for official parcels
 
     @classmethod
     def of_series(cls, job: Job, series: Series, model: str = "") -> "Provenance":
@@ -37,7 +37,8 @@ class Provenance:
     def of_map(cls, job: Job, recorded: Mapping[str, str]) -> "Provenance":
         """For a report on a crop map that has these records."""
         season, period = (recorded.get(key, "") for key in (fields.SEASON_KEY, fields.PERIOD_KEY))
-        return cls(season, period, _model(job, recorded) if season else "", _inputs(job))
+        model = _model(job, recorded) if season else ""
+        return cls(season, period, model, _inputs(job), register_credit(recorded))
 
     def titled(self, title: str) -> str:
         """A title followed by the harvest year, if that is known."""
@@ -48,17 +49,14 @@ class Provenance:
         unknown = tr("Not recorded in the input")
         rows = [(tr("Harvest year"), self.season or unknown)]
         if self.period:
-            first, last = (
-                date_text(datetime.date.fromisoformat(day)) for day in self.period.split("/")
-            )
-            rows.append((tr("Images"), tr("{first} to {last}", first=first, last=last)))
+            rows.append((tr("Images"), period_text(self.period)))
         return [
             *rows,
             *self.inputs,
             (tr("Model"), self.model or unknown),
             (tr("Made with"), f"ParcelCrop {version()}"),
             (tr("Made on"), date_text(datetime.date.today())),
-            (tr("Credits"), imagery_credit(self.season)),
+            (tr("Credits"), f"{imagery_credit(self.season)} {self.register}".strip()),
         ]
 
 
@@ -85,16 +83,8 @@ def _name(value: Layer | Path | tuple[str, ...] | str) -> str:
 
 
 def _model(job: Job, recorded: Mapping[str, str]) -> str:
-    own = getattr(job, "model", None) or recorded.get(fields.MODEL_KEY)
-    if isinstance(own, str | Path):
-        model = Path(own).name
-    elif own:
-        model = tr("A model given from Python")
-    else:
-        release = recorded.get(fields.VERSION_KEY, "0.1.0")  # which did not record its version
-        model = tr("The pretrained model of ParcelCrop {version}", version=release)
-    if job.name() == "check" or "verdict" in json.loads(recorded.get(fields.FIELDS_KEY, "[]")):
-        return tr("{model}, adapted to the declarations of the other parcels", model=model)
-    if fields.REFINED_KEY in recorded:
-        return tr("{model}, refined with known crops", model=model)
-    return model
+    given = getattr(job, "model", None)
+    own = (
+        given.name if isinstance(given, Path) else tr("A model given from Python") if given else ""
+    )
+    return model_text(recorded, own, is_check=job.name() == "check")

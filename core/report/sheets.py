@@ -16,11 +16,11 @@ from ..check.evidence import Evidence, Nearby
 from ..crops.mapstyle import shown_names
 from ..files.parcels import Parcels, reproject
 from ..imagery.colours import INFRARED
+from ..terms.credits import incomplete_season
 from ..terms.curves import LONG_GAP_DAYS
 from ..terms.fields import CORRECTION, DECIDED_BY, DECIDED_ON, NOTE
 from ..terms.language import date_text, language, months, number, tr
 from ..terms.statuses import STATUSES, VERDICTS
-from .areas import incomplete_season
 from .checks import position_text
 from .maps import Drawing, Fill, draw, local_projection
 from .page import MUTED, hectares, template

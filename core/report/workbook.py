@@ -13,8 +13,8 @@ from ..errors import ParcelCropError
 from ..files import workbooks
 from ..files.outputs import staged
 from ..jobs.options import Layer
+from ..terms.credits import incomplete_season
 from ..terms.language import tr
-from .areas import incomplete_season
 from .provenance import Provenance
 
 MAX_ROWS = 100_000  # Styled cells take about a kilobyte of memory each.

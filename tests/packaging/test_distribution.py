@@ -33,7 +33,7 @@ def test_the_zip_meets_the_plugin_repositorys_rules(archive):
     assert {path.parts[0] for path in paths} == {"parcelcrop"}
     assert not [p for p in paths for part in p.parts if part == "tests" or part.startswith(".")]
     harmless = {".py", ".txt", ".md", ".csv", ".json", ".html", ".svg", ".onnx", ".model3"}
-    harmless |= {".toml", ".pyi", ".typed"}
+    harmless |= {".geojson", ".png", ".toml", ".pyi", ".typed"}
     assert [str(path) for path in paths if path.suffix not in harmless] == ["parcelcrop/LICENSE"]
     assert not [file for file in archive.infolist() if file.external_attr >> 16 & 0o111]
     assert b"Version 2, June 1991" in archive.read("parcelcrop/LICENSE")

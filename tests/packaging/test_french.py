@@ -22,6 +22,7 @@ from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
 from parcelcrop.core.terms.reasons import REASONS
 from parcelcrop.core.terms.statuses import INCOMPLETE, STATUSES, VERDICTS
+from parcelcrop.processing.tags import TAGS
 
 ROOT = Path(__file__).resolve().parents[2]
 FRENCH = json.loads((ROOT / "i18n" / "fr.json").read_bytes())
@@ -84,7 +85,7 @@ def in_styles():
 def shown():
     """In the order of the catalogue."""
     texts = [*in_declarations(), *in_examples(), *in_styles(), *REASONS.values(), *in_code()]
-    texts += [*METHODS.values(), "Visited", "To visit"]
+    texts += [*METHODS.values(), "Visited", "To visit", *TAGS.values()]
     texts += [INCOMPLETE, *(access.remedy for access in (Access, S3Keys, Token))]
     return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
 

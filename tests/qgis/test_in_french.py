@@ -19,7 +19,7 @@ def french():
 def test_dialogs_are_french_and_their_names_stay():
     create = QgsApplication.processingRegistry().createAlgorithmById
     classify, example = create("parcelcrop:classify"), create("parcelcrop_examples:xgboost_map")
-    assert classify.displayName() == "Classer les cultures"
+    assert classify.displayName() == "Classer les cultures à partir d'images"
     assert "Produit en une étape" in classify.shortHelpString()
     assert classify.parameterDefinition("PARCELS").description() == "Parcelles"
     assert example.id() == "parcelcrop_examples:xgboost_map"

@@ -62,14 +62,14 @@ class CropMap:
         self.layer = layer
         self.classes: list[Label] = []
         self._file: Layer | None = None
-        self._recorded: dict[str, str] = {}
+        self.recorded: dict[str, str] = {}
         self.decisions = Decisions(layer)
 
     def read_record(self) -> None:
         """Read what the engine stored with the layer."""
         file = layer_file(self.layer)
         self._file = records.with_name(file) if file else None
-        self._recorded = records.metadata(self._file, patience=0.2) if self._file else {}
+        self.recorded = records.metadata(self._file, patience=0.2) if self._file else {}
         self.classes = json.loads(self._record("CLASSES") or "[]") or self._classes_in_use()
 
     @property
@@ -97,7 +97,7 @@ class CropMap:
         return self._record("ID_FIELD")
 
     def _record(self, key: str) -> str:
-        return self._recorded.get(f"PARCELCROP_{key}", "")
+        return self.recorded.get(f"PARCELCROP_{key}", "")
 
     def _classes_in_use(self) -> list[Label]:
         values = self.layer.uniqueValues(self.layer.fields().lookupField("crop"))
@@ -118,7 +118,7 @@ class CropMap:
         """The map's series table: the user's choice, the recorded path, or a table in its file."""
         if chosen := self.layer.customProperty(_SERIES):
             return records.as_series(Layer.parse(chosen))
-        return records.series_behind(self._file, self._recorded) if self._file else None
+        return records.series_behind(self._file, self.recorded) if self._file else None
 
     def choose_series(self, source: str) -> None:
         self.layer.setCustomProperty(_SERIES, source)
@@ -126,7 +126,7 @@ class CropMap:
     @property
     def scenes(self) -> Imagery | None:
         """The scenes behind the map: the user's choice, or the recorded folder if it is there."""
-        recorded = records.scenes_behind(self._file, self._recorded) if self._file else None
+        recorded = records.scenes_behind(self._file, self.recorded) if self._file else None
         if chosen := self.layer.customProperty(SCENES_PROPERTY):
             return replace(recorded or Imagery(), folder=Path(chosen))
         return recorded if recorded and recorded.folder and recorded.folder.is_dir() else None

@@ -39,7 +39,7 @@ class Strip(QWidget):
         self.chips.setMovement(QListView.Movement.Static)
         self.chips.setWrapping(False)
         self.chips.setIconSize(QSize(self._side, self._side))
-        self.chips.setFixedHeight(self._side + 3 * line)
+        self.chips.setFixedHeight(self._side + round(2.5 * line))
         self.chips.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.chips.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.chips.setMouseTracking(True)
