@@ -61,6 +61,7 @@ zip: ## Write the plugin's ZIP in dist/
 model: $(ENGINE)/.dev-ready ## Train the pretrained model again, from PARCELCROP_DATA
 	$(BIN)/python -P -m parcelcrop.models.recipe
 	$(BIN)/python -P -m parcelcrop.models.mowing
+	$(BIN)/python -P -m parcelcrop.models.outlook
 
 bench: $(ENGINE)/.dev-ready $(QGIS)/bin/qgis ## Run every benchmark
 	set -e; for file in $$(grep -l '__main__' benchmarks/*.py); do $(BIN)/python $$file; done

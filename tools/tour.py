@@ -57,6 +57,7 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "events": {**labelled, "output": "events.gpkg"},
         "summary": {"parcels": From("check"), "group_field": "verdict", "output": "totals.gpkg"},
         "sheets": {"parcels": From("check"), "ids": "1,2", "output": "sheets.html"},
+        "outlook": {**labelled, "end": f"{year}-06-30", "output": "outlook.gpkg"},
         "evaluate": {
             "parcels": From("classify"),
             "label_field": "declared",

@@ -1,6 +1,7 @@
 """How the layers of the monitoring jobs look in QGIS."""
 
 from ..files.styles import Rule, qml
+from .lag import NOTABLE_DIFFERENCE, NOTABLE_LAG
 
 _NO_RESULT = {"fill": "#f0f0f0", "hatch": "#b0b0b0"}
 _ALARM = {"fill": "#d7191c", "outline": "#5c0000", "width": 0.5, "hatch": "#5c0000"}
@@ -23,6 +24,17 @@ _EVENT_ALIASES = {
     "emergence": "Emergence",
     "harvest": "Harvest",
     "winter": "Soil cover in winter",
+}
+_OUTLOOK_ALIASES = {
+    "lag_days": "Days behind the neighbours",
+    "NDVI_diff": "NDVI above the neighbours",
+    "NDVI_now": "Latest NDVI",
+    "date_now": "Date of the latest NDVI",
+    "NDVI_next": "Forecast NDVI",
+    "NDVI_low": "Low end of the 80% range",
+    "NDVI_high": "High end of the 80% range",
+    "date_next": "Date of the forecast",
+    "method": "Forecasting method",
 }
 
 
@@ -56,3 +68,25 @@ def events_style(has_period: bool) -> str:
         _rule("Too few observations", "ELSE", _NO_RESULT),
     ]
     return qml(rules, _SHARED_ALIASES | _EVENT_ALIASES)
+
+
+def outlook_style() -> str:
+    """Late fields in warm colours and early ones in blues. Those without a lag stay pale."""
+    lag, unknown = '"lag_days"', '"lag_days" IS NULL AND'
+    week, fortnight = NOTABLE_LAG, 2 * NOTABLE_LAG
+    weak = f'"NDVI_diff" <= -{NOTABLE_DIFFERENCE}'
+    rules = [
+        Rule("Two weeks or more behind", f"{lag} >= {fortnight}", "#d7301f"),
+        Rule("A week behind", f"{lag} >= {week} AND {lag} < {fortnight}", "#fdae61"),
+        Rule("In step with its neighbours", f"abs({lag}) < {week}", "#cfe8c4"),
+        Rule("A week ahead", f"{lag} <= -{week} AND {lag} > -{fortnight}", "#8fc3e3"),
+        Rule("Two weeks or more ahead", f"{lag} <= -{fortnight}", "#2c7bb6"),
+        Rule("Lag unknown, but less green than its neighbours", f"{unknown} {weak}", "#b58fc9"),
+        Rule(
+            "Lag unknown",
+            f"""{unknown} "status" = 'ok' AND NOT coalesce({weak}, false)""",
+            "#dedede",
+        ),
+        _rule("No recent clear image", "ELSE", _NO_RESULT),
+    ]
+    return qml(rules, _SHARED_ALIASES | _OUTLOOK_ALIASES)

@@ -65,6 +65,8 @@ _RESULTS = {
     rf"|outlier|out_score|{_VARIABLE}(_({STATISTIC}))?_({STATISTIC}|amplitude|integral|sax|\d{{6,8}})",
     "land_use mowing n_cuts status n_obs": "crop_used|crop_from|first_cut|last_cut|cut_dates"
     "|cut_spans|in_period|emergence|harvest|winter",
+    "NDVI_now NDVI_next NDVI_low NDVI_high lag_days status n_obs": "crop_used|crop_from|NDVI_diff"
+    "|date_now|date_next|method",
     "event date earliest latest confidence": "",
     "PC1 status n_obs": r"PC\d+",
     "cluster distance status n_obs": "",

@@ -12,7 +12,8 @@ from parcelcrop.core import jobs
 
 COMMANDS = (
     "check classify cluster compare download evaluate events extract impute indices inspect "
-    "parcels pca predict refine register sample scenes sheets summary temporal train zonal"
+    "outlook parcels pca predict refine register sample scenes sheets summary temporal train "
+    "zonal"
 )
 
 

@@ -25,6 +25,7 @@ JOBS = {
     "cluster": {"clusters": 3},
     "pca": {"components": 2},
     "events": {},
+    "outlook": {},
     "impute": {"method": "linear"},
     "parcels": {},
 }

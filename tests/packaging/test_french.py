@@ -74,6 +74,7 @@ def in_styles():
         mapstyle.declared_style(CROPS),
         temporal_style(pa.table({"peak": pd.date_range("2024", periods=12, freq="MS")})),
         *map(monitor_styles.events_style, (False, True)),
+        monitor_styles.outlook_style(),
     )
     for style in map(ElementTree.fromstring, styles):
         yield from (

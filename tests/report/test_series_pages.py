@@ -1,9 +1,9 @@
-"""The reports of `compare`, `inspect`, `pca` and `cluster`, as a browser shows them."""
+"""The reports of `compare`, `inspect`, `pca`, `cluster` and `outlook`, as a browser shows them."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from parcelcrop import cluster, compare, inspect, pca
+from parcelcrop import cluster, compare, inspect, outlook, pca
 
 LABELS = ["<b>x</b>", "=1+1", "d'hiver"]
 DAYS = np.arange(60, 300, 8)
@@ -95,3 +95,12 @@ def test_pages_do_not_grow_with_the_parcels(inputs, tmp_path):
         small = page.stat().st_size
         write(many)
         assert page.stat().st_size < small + 300_000
+
+
+def test_outlook(inputs, browse, tmp_path):
+    outlook(**inputs, end="2024-08-01", output=tmp_path / "t.csv", report=tmp_path / "page.html")
+    page = browse(tmp_path / "page.html")
+    assert {row["Crop"] for row in page.table("Latest NDVI")} == set(LABELS)
+    assert len(page.table("MAPE")) == 4
+    assert "Moving average" in page.charts[-1]
+    assert "b" not in page.tags
