@@ -34,12 +34,16 @@ def fields_and_pairs(folder):
     path, field, vague = SETS[folder.name]
     fields = gpd.read_file(folder / path)
     crops = fields[field].replace(".*(wheat|cereals)", "cereal", regex=True)
-    rows = [("single", crop, shape) for crop, shape in zip(crops, fields.geometry, strict=True)]
-    named = sorted((row for row in rows if not re.search(vague, row[1])), key=lambda r: r[2].area)
-    for (_, one, small), (_, other, large) in combinations(named, 2):
+    rows = [
+        ("single", crop, None, shape) for crop, shape in zip(crops, fields.geometry, strict=True)
+    ]
+    named = sorted((row for row in rows if not re.search(vague, row[1])), key=lambda r: r[3].area)
+    for (_, one, _, small), (_, other, _, large) in combinations(named, 2):
         if one != other and small.distance(large) <= MAX_APART:
-            rows.append(("pair", " + ".join(sorted([one, other])), joined(small, large)))
-    parcels = gpd.GeoDataFrame(rows, columns=["kind", "crops", "geometry"], crs=fields.crs)
+            rows.append(("pair", " + ".join(sorted([one, other])), small, joined(small, large)))
+    parcels = gpd.GeoDataFrame(
+        rows, columns=["kind", "crops", "smaller", "geometry"], crs=fields.crs
+    )
     return parcels.assign(parcel_id=range(len(parcels)), hectares=parcels.area / 1e4)
 
 
@@ -47,7 +51,9 @@ def main():
     for name in SETS:
         folder = Path(os.environ["PARCELCROP_DATA"], "imagery", name)
         parcels = fields_and_pairs(folder)
-        series = parcelcrop.extract(scenes=folder / "scenes", parcels=parcels)
+        series = parcelcrop.extract(
+            scenes=folder / "scenes", parcels=parcels.drop(columns="smaller")
+        )
         parcels["mixed"] = (
             series.groupby("parcel_id")["mixed"].first().str.contains("2018", na=False)
         )

@@ -58,6 +58,7 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "summary": {"parcels": From("check"), "group_field": "verdict", "output": "totals.gpkg"},
         "sheets": {"parcels": From("check"), "ids": "1,2", "output": "sheets.html"},
         "outlook": {**labelled, "end": f"{year}-06-30", "output": "outlook.gpkg"},
+        "zones": {**scenes, **parcels, **season, "output": "zones.gpkg"},
         "evaluate": {
             "parcels": From("classify"),
             "label_field": "declared",

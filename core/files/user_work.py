@@ -250,7 +250,9 @@ def _match(old: Parcels, new: Parcels) -> NDArray[np.intp]:
     or the copied fields confirm them. A parcel with an id of its own may have been redrawn, as
     long as it has not moved by more than its own width.
     """
-    place = cells.id_keys(new.ids).get_indexer(cells.id_keys(old.ids))
+    keys = cells.id_keys(new.ids)
+    # The zones of one parcel share its id, so only their places tell them apart.
+    place = keys.get_indexer(cells.id_keys(old.ids)) if keys.is_unique else np.full(len(old), -1)
     if not old.has_geometry or not np.isfinite(old.positions).any():
         return place if new.id_field or _same_rows(old, new, place) else np.full_like(place, -1)
     moved = np.hypot(*(old.positions - new.positions[place]).T)

@@ -36,6 +36,13 @@ _OUTLOOK_ALIASES = {
     "date_next": "Date of the forecast",
     "method": "Forecasting method",
 }
+_ZONE_ALIASES = {
+    "zone": "Zone, from the most vigorous",
+    "n_zones": "Zones in the field",
+    "NDVI_mean": "Mean NDVI",
+    "NDVI_diff": "NDVI above the field's mean",
+    "area_ha": "Area (ha)",
+}
 
 
 def _rule(label: str, filter: str, look: dict) -> Rule:
@@ -90,3 +97,18 @@ def outlook_style() -> str:
         _rule("No recent clear image", "ELSE", _NO_RESULT),
     ]
     return qml(rules, _SHARED_ALIASES | _OUTLOOK_ALIASES)
+
+
+def zones_style() -> str:
+    """From green for a field's most vigorous zone to brown for its weakest."""
+    between = '"zone" > 1 AND "zone" < "n_zones" AND 2 * "zone" - 1'
+    rules = [
+        Rule("Highest vigour in its field", '"zone" = 1 AND "n_zones" > 1', "#1a7d4b"),
+        Rule("Higher vigour", f'{between} < "n_zones"', "#8cc98a"),
+        Rule("Medium vigour", f'{between} = "n_zones"', "#f3ec9c"),
+        Rule("Lower vigour", f'{between} > "n_zones"', "#e8b865"),
+        Rule("Lowest vigour in its field", '"zone" = "n_zones" AND "n_zones" > 1', "#c0712c"),
+        Rule("One zone", '"n_zones" = 1', "#dde3dc"),
+        _rule("No zones: see the status", "ELSE", _NO_RESULT),
+    ]
+    return qml(rules, _SHARED_ALIASES | _ZONE_ALIASES)

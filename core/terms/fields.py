@@ -67,6 +67,7 @@ _RESULTS = {
     "|cut_spans|in_period|emergence|harvest|winter",
     "NDVI_now NDVI_next NDVI_low NDVI_high lag_days status n_obs": "crop_used|crop_from|NDVI_diff"
     "|date_now|date_next|method",
+    "zone n_zones NDVI_mean NDVI_diff area_ha status n_obs": "",
     "event date earliest latest confidence": "",
     "PC1 status n_obs": r"PC\d+",
     "cluster distance status n_obs": "",

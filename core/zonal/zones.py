@@ -112,7 +112,7 @@ class ZonesOnGrid:
         self.grid, self.members, self.narrow = grid, members, narrow
         self.sizes = runs.counts(len(members))  # pixels, with those beyond the grid's edge
         self.is_point = is_point(shapes)
-        self._shapes, self._runs = shapes, runs
+        self._shapes, self.runs = shapes, runs
         self._indexes: dict[tuple[Grid, tuple[int, int]], PixelIndex] = {}
         self._probes: Probes | None = None
         self._lock = threading.Lock()
@@ -125,13 +125,13 @@ class ZonesOnGrid:
         key = band.grid, band.block
         with self._lock:
             if key not in self._indexes:
-                runs = self._runs if band.grid == self.grid else self._runs_on(band.grid)
+                runs = self.runs if band.grid == self.grid else self._runs_on(band.grid)
                 self._indexes[key] = PixelIndex.build(runs, *key)
             return self._indexes[key]
 
     def probes(self) -> Probes:
         with self._lock:
-            self._probes = self._probes or Probes(self._runs, self.sizes)
+            self._probes = self._probes or Probes(self.runs, self.sizes)
             return self._probes
 
     def _runs_on(self, grid: Grid) -> Runs:

@@ -75,6 +75,7 @@ def in_styles():
         temporal_style(pa.table({"peak": pd.date_range("2024", periods=12, freq="MS")})),
         *map(monitor_styles.events_style, (False, True)),
         monitor_styles.outlook_style(),
+        monitor_styles.zones_style(),
     )
     for style in map(ElementTree.fromstring, styles):
         yield from (
