@@ -15,6 +15,7 @@ from ..learn.predict import Scores
 from ..learn.review import numbered
 from ..learn.statuses import assess, withhold
 from ..series.table import Series
+from ..terms.language import tr
 from ..train.classes import MIN_LOCAL_PARCELS, Classes
 from ..train.examples import large_enough
 from ..train.starting_point import StartingPoint
@@ -48,8 +49,11 @@ def check_declarations(
     base = start.model if start.familiar[start.seen].any() else None
     if start.model and not base:
         feedback.warn(
-            "These parcels are like nothing the pretrained model learnt, so only the crops with at "
-            f"least {MIN_LOCAL_PARCELS} parcels here are checked."
+            tr(
+                "These parcels are like nothing the pretrained model learnt, so only the crops "
+                "with at least {min_local_parcels} parcels here are checked.",
+                min_local_parcels=MIN_LOCAL_PARCELS,
+            )
         )
     facts = start.facts.assign(
         narrow=series.facts["narrow"].to_numpy(bool),
@@ -60,9 +64,13 @@ def check_declarations(
     declared = Classes.from_labels(labels, usable, base, legend)
     if not declared.allowed.any():
         feedback.warn(
-            f"None of the declared crops ({listing(labels.values, 5)}) can be checked: the model "
-            f"does not know them, and none has {MIN_LOCAL_PARCELS} usable parcels to learn from. "
-            "Give a --legend that maps them to the pretrained crops, or add parcels."
+            tr(
+                "None of the declared crops ({names}) can be checked: the model does not know "
+                "them, and none has {min_local_parcels} usable parcels to learn from. Give a "
+                "--legend that maps them to the pretrained crops, or add parcels.",
+                names=listing(labels.values, 5),
+                min_local_parcels=MIN_LOCAL_PARCELS,
+            )
         )
 
     allowed = declared.allowed_by_parcel(labels) & (usable & ~start.may_not_be_farmland)[:, None]
@@ -79,8 +87,15 @@ def check_declarations(
     verdicts = decide(labels, declared, probabilities, facts, false_alarms)
     counts = verdicts.counts
     feedback.info(
-        f"{counts['red']:,} red, of which about {verdicts.false_reds:,.0f} may be false alarms; "
-        f"{counts['yellow']:,} yellow; {counts['green']:,} green; {counts['none']:,} not checked."
+        tr(
+            "{red:,} red, of which about {false_reds:,.0f} may be false alarms; {yellow:,} yellow; "
+            "{green:,} green; {none:,} not checked.",
+            red=counts["red"],
+            false_reds=verdicts.false_reds,
+            yellow=counts["yellow"],
+            green=counts["green"],
+            none=counts["none"],
+        )
     )
 
     # `assess` turns probabilities into the crop map's fields. It needs no graph for that.

@@ -18,6 +18,7 @@ from ..series.reading import read_series
 from ..series.season import in_season
 from ..series.table import Series
 from ..terms.fields import MAP_KEY
+from ..terms.language import tr
 from ..terms.season import DEFAULT_START, Season
 
 
@@ -25,8 +26,13 @@ def season_of(job: SeasonOptions, feedback: Feedback, usual_start: str = DEFAULT
     """The job's season. Unless the user says otherwise it starts on a model's `usual_start`."""
     if job.season_start and usual_start not in (DEFAULT_START, job.season_start):
         feedback.warn(
-            f"The model was trained on seasons that start on {usual_start}, and --season-start is "
-            f"{job.season_start}. Leave it empty unless this region's calendar is that much later."
+            tr(
+                "The model was trained on seasons that start on {usual_start}, and --season-start "
+                "is {season_start}. Leave it empty unless this region's calendar is that much "
+                "later.",
+                usual_start=usual_start,
+                season_start=job.season_start,
+            )
         )
     return Season(job.season, job.season_start or usual_start)
 
@@ -62,11 +68,17 @@ def read_with_parcels(
         series = join(series, parcels)
         if absent:
             feedback.warn(
-                f"{absent:,} parcels are not in the series, and have the status no_imagery."
+                tr(
+                    "{absent:,} parcels are not in the series, and have the status no_imagery.",
+                    absent=absent,
+                )
             )
         if left_out:
             feedback.info(
-                f"{left_out:,} parcels of the series are not in the layer, and are left out."
+                tr(
+                    "{left_out:,} parcels of the series are not in the layer, and are left out.",
+                    left_out=left_out,
+                )
             )
     series = in_season(series, season_of(job, feedback, usual_start), feedback)
     parcels = parcels or Parcels.from_ids(series.ids, job.series)

@@ -13,6 +13,7 @@ from ..report.provenance import Provenance
 from ..series.grid import as_cube, calendar, days_of
 from ..series.similarity import sample
 from ..series.variables import with_variables
+from ..terms.language import tr
 from ._inputs import read_season
 
 
@@ -36,7 +37,15 @@ def run(job: Compare, feedback: Feedback) -> Result:
     )
     scores = comparison.scores()
     for row in scores.itertuples():
-        feedback.info(f"{row.variable}, {row.method}: MAE {row.mae:.4f}, RMSE {row.rmse:.4f}.")
+        feedback.info(
+            tr(
+                "{variable}, {method}: MAE {mae:.4f}, RMSE {rmse:.4f}.",
+                variable=row.variable,
+                method=row.method,
+                mae=row.mae,
+                rmse=row.rmse,
+            )
+        )
     if not job.output:
         return {"OUTPUT": scores}
     if job.output.suffix.lower() == ".csv":

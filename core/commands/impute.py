@@ -8,6 +8,7 @@ from ..gaps.filling import Filling
 from ..gaps.imputation import impute
 from ..jobs.impute import Impute
 from ..jobs.options import Result
+from ..terms.language import tr
 from ._inputs import read_season
 
 
@@ -22,7 +23,11 @@ def run(job: Impute, feedback: Feedback) -> Result:
         feedback=feedback.part(0.1, 0.8),
     )
     added = np.count_nonzero(np.asarray(series.filled))
-    feedback.info(f"{added:,} of the {len(series.date):,} rows are filled.")
+    feedback.info(
+        tr("{added:,} of the {total:,} rows are filled.", added=added, total=len(series.date))
+    )
     if empty := np.count_nonzero(np.diff(series.starts) == 0):
-        feedback.warn(f"{empty:,} parcels were never seen in this season, and stay empty.")
+        feedback.warn(
+            tr("{empty:,} parcels were never seen in this season, and stay empty.", empty=empty)
+        )
     return {"OUTPUT": deliver_table(series.batches(), job.output)}

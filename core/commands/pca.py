@@ -12,6 +12,7 @@ from ..report.components import component_style, write_components
 from ..report.curves import Crops
 from ..report.provenance import Provenance
 from ..series.variables import widespread, with_variables
+from ..terms.language import tr
 from ._inputs import read_with_parcels, with_any_labels
 
 
@@ -24,7 +25,13 @@ def run(job: Pca, feedback: Feedback) -> Result:
     feedback.progress(0.5)
     components = Components.of(profiles, job.components)
     explained = float(components.explained.sum())
-    feedback.info(f"{len(components.names)} components explain {explained:.0%} of the variance.")
+    feedback.info(
+        tr(
+            "{count} components explain {explained:.0%} of the variance.",
+            count=len(components.names),
+            explained=explained,
+        )
+    )
 
     scores = components.scores
     if job.unit_variance:

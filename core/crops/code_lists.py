@@ -10,6 +10,7 @@ from ..feedback import Feedback
 from ..files import regions
 from ..files.parcels import Parcels
 from ..terms.code_lists import CODE_LISTS
+from ..terms.language import tr
 from .labels import Labels, read_labels
 from .legends import MOSTLY, Meaning, is_code, meanings, spelling
 
@@ -25,8 +26,12 @@ def with_code_list(parcels: Parcels, field: str, choice: str, feedback: Feedback
     name = recognise(read_labels(parcels, field), parcels, feedback) if choice == "auto" else choice
     if name and name != "fr":  # The French codes are understood without a list too.
         feedback.info(
-            f"{field} is read with the crop codes and names of {CODE_LISTS[name].title}. If that "
-            "is wrong, set --code-list."
+            tr(
+                "{field} is read with the crop codes and names of {title}. If that is wrong, set "
+                "--code-list.",
+                field=field,
+                title=CODE_LISTS[name].title,
+            )
         )
     return parcels.with_code_list(name)
 
@@ -65,9 +70,13 @@ def recognise(labels: Labels, parcels: Parcels, feedback: Feedback) -> str:
         return best
     named = [f"{CODE_LISTS[name].title} ({name})" for name in candidates or fitting]
     feedback.warn(
-        f"The codes {listing(unknown, 4)} are not decoded, because a code means another crop in "
-        f"each country, and the layer's position does not settle which. They exist in the lists "
-        f"of {listing(named)}. If one of these is right, name it in --code-list."
+        tr(
+            "The codes {names} are not decoded, because a code means another crop in each country, "
+            "and the layer's position does not settle which. They exist in the lists of {others}. "
+            "If one of these is right, name it in --code-list.",
+            names=listing(unknown, 4),
+            others=listing(named),
+        )
     )
     return ""
 

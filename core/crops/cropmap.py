@@ -39,6 +39,7 @@ from ..terms.fields import (
     VERSION_KEY,
     result_fields,
 )
+from ..terms.language import tr
 from .labels import Labels
 from .legends import spelling
 from .mapstyle import crop_style, verdict_style
@@ -139,7 +140,13 @@ def deliver_map(
         return layer.frame(), layer.table()
     address, table = write_layer(layer, output, series.batches() if stores_series else None)
     if kept := len(table) - table[CORRECTION].null_count:
-        feedback.info(f"Your corrections in {CORRECTION} are kept: {kept:,}.")
+        feedback.info(
+            tr(
+                "Your corrections in {correction} are kept: {kept:,}.",
+                correction=CORRECTION,
+                kept=kept,
+            )
+        )
     return address, table
 
 

@@ -7,6 +7,7 @@ from ..files.cells import find_column
 from ..files.outputs import ResultLayer
 from ..remote.registers import OfficialParcels
 from ..terms.fields import REGISTER_KEY, REGISTER_LICENCE_KEY, REGISTER_YEAR_KEY
+from ..terms.language import tr
 from .code_lists import with_code_list
 from .preparation import code_field, decoded_fields, prepared_style, with_areas
 
@@ -28,12 +29,20 @@ def declarations(
     if not year and not register.region:
         year = season
         feedback.warn(
-            f"The service does not say which year its crops are, so they are taken to be those of "
-            f"{season}. If they are not, set --register-year."
+            tr(
+                "The service does not say which year its crops are, so they are taken to be those "
+                "of {season}. If they are not, set --register-year.",
+                season=season,
+            )
         )
     feedback.info(
-        f"{len(parcels):,} parcels of {year or 'an unknown year'} from {official.source}. "
-        f"Licence: {register.licence}."
+        tr(
+            "{parcels:,} parcels of {year} from {source}. Licence: {licence}.",
+            parcels=len(parcels),
+            year=year or tr("an unknown year"),
+            source=official.source,
+            licence=register.licence,
+        )
     )
     field = None
     if year == season:
@@ -41,18 +50,24 @@ def declarations(
         field = next(filter(None, present), None) or code_field(parcels)
         if not field or parcels.field(field).isna().all():
             field = None
-            feedback.warn("The register has no field of declared crops that ParcelCrop knows.")
+            feedback.warn(tr("The register has no field of declared crops that ParcelCrop knows."))
         else:
             parcels = with_code_list(parcels, field, register.code_list or "auto", feedback)
     elif year:
         feedback.warn(
-            f"The register has not published {season}, so these are the outlines of {year}. Their "
-            f"crops are those of {year}, and are not used as labels."
+            tr(
+                "The register has not published {season}, so these are the outlines of {year}. "
+                "Their crops are those of {year}, and are not used as labels.",
+                season=season,
+                year=year,
+            )
         )
     else:
         feedback.warn(
-            "The register does not say which year it shows, so its crops are not used as labels. "
-            "If you know the year, set --register-year."
+            tr(
+                "The register does not say which year it shows, so its crops are not used as "
+                "labels. If you know the year, set --register-year."
+            )
         )
     parcels, fields = with_areas(parcels, decoded_fields(parcels, field, None, feedback), feedback)
     fields = fields.assign(

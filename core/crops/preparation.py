@@ -13,6 +13,7 @@ from ..files.cells import find_column
 from ..files.parcels import Parcels
 from ..jobs.options import Layer
 from ..terms.crops import crop_name
+from ..terms.language import tr
 from .code_lists import with_code_list
 from .labels import read_labels
 from .legends import Meaning
@@ -36,7 +37,7 @@ def prepare_parcels(
     if field := label_field or code_field(parcels):
         parcels = with_code_list(parcels, field, code_list, feedback)
     else:
-        feedback.info("No field of crop codes was found: name one to have it decoded.")
+        feedback.info(tr("No field of crop codes was found: name one to have it decoded."))
     return with_areas(parcels, decoded_fields(parcels, field, legend, feedback), feedback)
 
 
@@ -70,13 +71,19 @@ def _repaired(parcels: Parcels, feedback: Feedback) -> tuple[Parcels, np.ndarray
     changed = wkb != np.asarray(parcels.features.wkb, object)
     if changed.any():
         feedback.info(
-            f"{changed.sum():,} outlines were repaired, or lost their curves or heights: "
-            f"{listing(parcels.ids[changed])}."
+            tr(
+                "{count:,} outlines were repaired, or lost their curves or heights: {names}.",
+                count=changed.sum(),
+                names=listing(parcels.ids[changed]),
+            )
         )
     if (shapeless := shapely.is_missing(parcels.shapes)).any():
         feedback.warn(
-            f"{shapeless.sum():,} parcels have no usable outline: "
-            f"{listing(parcels.ids[shapeless])}."
+            tr(
+                "{count:,} parcels have no usable outline: {names}.",
+                count=shapeless.sum(),
+                names=listing(parcels.ids[shapeless]),
+            )
         )
     outlines = pa.chunked_array([pa.array(wkb, pa.binary())])
     features = replace(parcels.features, wkb=outlines, geometry_type="Unknown")
@@ -92,7 +99,13 @@ def decoded_fields(
     labels = read_labels(parcels, field)
     decoded = labels.meanings(legend)
     if unknown := [label for label, m in zip(labels.values, decoded, strict=True) if not m]:
-        feedback.warn(f"No legend holds these codes of {field}: {listing(unknown)}.")
+        feedback.warn(
+            tr(
+                "No legend holds these codes of {field}: {names}.",
+                field=field,
+                names=listing(unknown),
+            )
+        )
     known = [meaning or Meaning() for meaning in decoded]
     columns = {
         "decl_name": [m.name or (m.crop and crop_name(m.crop)) for m in known],

@@ -7,6 +7,7 @@ import shapely
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import LON_LAT, Parcels, Shapes, reproject
+from ..terms.language import tr
 from .labels import Labels, read_reference
 
 
@@ -32,21 +33,35 @@ def labels_from_points(parcels: Parcels, points: Parcels, field: str, feedback: 
     number = np.full(len(parcels), -1)
     number[seen.index[agreed]] = seen["min"][agreed]
 
-    feedback.info(f"{len(points):,} survey points give a label to {agreed.sum():,} parcels.")
+    feedback.info(
+        tr(
+            "{points:,} survey points give a label to {count:,} parcels.",
+            points=len(points),
+            count=agreed.sum(),
+        )
+    )
     for problem, left_out in (
-        ("have no label", ~labelled),
-        ("lie in no parcel", labelled & (holders == 0)),
-        ("lie in several parcels", labelled & (holders > 1)),
+        (tr("have no label"), ~labelled),
+        (tr("lie in no parcel"), labelled & (holders == 0)),
+        (tr("lie in several parcels"), labelled & (holders > 1)),
     ):
         if left_out.any():
             feedback.warn(
-                f"{left_out.sum():,} survey points {problem}, and are not used "
-                f"(rows {listing(np.flatnonzero(left_out) + 1)})."
+                tr(
+                    "{count:,} survey points {problem}, and are not used (rows {names}).",
+                    count=left_out.sum(),
+                    problem=problem,
+                    names=listing(np.flatnonzero(left_out) + 1),
+                )
             )
     if len(disputed := seen.index[~agreed]):
         feedback.warn(
-            f"{len(disputed):,} parcels hold survey points with different labels, and get no "
-            f"label: {listing(parcels.ids[disputed])}."
+            tr(
+                "{disputed:,} parcels hold survey points with different labels, and get no label: "
+                "{names}.",
+                disputed=len(disputed),
+                names=listing(parcels.ids[disputed]),
+            )
         )
     found = Labels(labels.values, number)
     return found.keeping(found.counts > 0)

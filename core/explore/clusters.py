@@ -13,6 +13,7 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.curves import Curves
 from ..series.similarity import sample
+from ..terms.language import tr
 from .components import Components
 from .profiles import Profiles
 
@@ -122,7 +123,13 @@ def cluster_parcels(
         points = with_positions(points, positions, settings.position_weight)
     clusters = Clusters.of(points, settings.clusters, settings.seed, feedback)
     count = len(clusters.sizes)
-    feedback.info(f"Made {count} clusters. The elbow method suggests {clusters.suggested}.")
+    feedback.info(
+        tr(
+            "Made {count} clusters. The elbow method suggests {suggested}.",
+            count=count,
+            suggested=clusters.suggested,
+        )
+    )
     if count < (settings.clusters or 0):
-        feedback.warn(f"The parcels have only {count} different curves.")
+        feedback.warn(tr("The parcels have only {count} different curves.", count=count))
     return clusters

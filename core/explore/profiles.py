@@ -14,6 +14,7 @@ from ..series.curves import Curves, Mask, linear
 from ..series.grid import as_cube, calendar, days_of
 from ..series.table import Series
 from ..series.variables import holders
+from ..terms.language import tr
 
 MAX_FEATURES = 4000  # Variables times dates. The covariance matrix grows with its square.
 
@@ -50,11 +51,16 @@ class Profiles:
                 total=len(series),
                 variables=listing(series.values),
             )
-        feedback.info(f"Using {listing(series.values, 20)} on {len(days)} dates.")
+        feedback.info(
+            tr("Using {names} on {days} dates.", names=listing(series.values, 20), days=len(days))
+        )
         if not used.all():
             feedback.warn(
-                f"{np.count_nonzero(~used):,} parcels have too few observations, and get no "
-                "result: see the field status."
+                tr(
+                    "{count:,} parcels have too few observations, and get no result: see the field "
+                    "status.",
+                    count=np.count_nonzero(~used),
+                )
             )
         rows = np.flatnonzero(used)
         curves = np.empty((len(rows), len(series.values), len(days)), np.float32)

@@ -17,6 +17,7 @@ from ..series.grid import as_cube, days_of
 from ..series.screening import without_haze
 from ..series.table import Series
 from ..series.variables import obtainable, with_variables
+from ..terms.language import tr
 from ..threads import in_threads
 from .phenology import COUNTS, DATES, MEASURES, Thresholds, phenology
 from .summaries import period_means, periods, sax_words, summaries
@@ -65,7 +66,12 @@ def temporal_statistics(
         index = without_haze(index, whole, feedback) if settings.screen_haze else index
         enough, fields = _phenology(index, settings)
     if lacking := np.count_nonzero(~enough):
-        feedback.warn(f"{lacking:,} parcels have too few observations: see the field status.")
+        feedback.warn(
+            tr(
+                "{lacking:,} parcels have too few observations: see the field status.",
+                lacking=lacking,
+            )
+        )
     feedback.progress(0.4)
     fields |= coverage.fields(enough) | {"longest_gap": _as_integers(coverage.longest_gap)}
     fields |= _summaries(series, kinds, settings)
@@ -85,7 +91,7 @@ def _phenology_index(
     if settings.phenology.lower() == "none":
         return None
     if settings.phenology == "NDVI" and not obtainable(series, ["NDVI"]):
-        feedback.warn("There is no phenology: the series has neither NDVI nor B04 and B08.")
+        feedback.warn(tr("There is no phenology: the series has neither NDVI nor B04 and B08."))
         return None
     return with_variables(series, [settings.phenology])
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..series.curves import Curves, Days, Mask
+from ..terms.language import tr
 from .filling import Filling, fill
 from .hiding import held_out
 
@@ -46,7 +47,7 @@ class Comparison:
         filled, seconds = {}, {}
         for number, filling in enumerate(fillings):
             method = filling.method
-            feedback.info(f"Filling with {method}.")
+            feedback.info(tr("Filling with {method}.", method=method))
             filled[method] = np.where(hidden, np.nan, truth)
             start = time.perf_counter()
             fill(filled[method], days, variables, filling, Feedback())

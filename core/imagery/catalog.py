@@ -14,6 +14,7 @@ from rasterio.warp import transform_bounds
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..jobs.imagery import Imagery
+from ..terms.language import tr
 from . import clouds, names
 from .layers import FOOTPRINT, Layer, LayerFinder, listed_layers
 from .layouts import LOOSE, Product
@@ -24,7 +25,7 @@ from .scene import MaskKind, Scene, Skipped
 from .sensors import SENTINEL_2, is_radar
 from .variables import variable
 
-_L1C = (
+_L1C = tr(
     "it is Level-1C, with no atmospheric correction and no cloud mask: use Level-2A scenes, or "
     "set --allow-l1c"
 )
@@ -49,7 +50,7 @@ def find_scenes(imagery: Imagery, feedback: Feedback, *, radar: bool = False) ->
     """
     found = survey(imagery, feedback)
     if not radar:
-        unused = "it is radar, which this algorithm does not read"
+        unused = tr("it is radar, which this algorithm does not read")
         skipped = [Skipped(scene.name, unused) for scene in found.radar if not found.scenes]
         found = replace(found, radar=[], skipped=found.skipped + skipped)
     if found.unsettled:
@@ -85,7 +86,7 @@ def survey(imagery: Imagery, feedback: Feedback, *, calibrate: bool = True) -> S
     for warning, scenes in _group_by_finding(
         [(c.scene.name, c.warning) for c in candidates if c.warning]
     ):
-        feedback.warn(f"In {scenes}, {warning}.")
+        feedback.warn(tr("In {scenes}, {warning}.", scenes=scenes, warning=warning))
     skipped = finder.skipped + [
         Skipped(c.scene.name, c.problem, c.scene.date) for c in candidates if c.problem
     ]
@@ -106,7 +107,7 @@ def require_scenes(imagery: Imagery, found: Survey) -> None:
     """Refuse, with the commonest reason, where nothing can be used."""
     if found.scenes or found.unsettled or found.radar:
         return
-    where = imagery.folder or imagery.scene_list or "the rasters given"
+    where = imagery.folder or imagery.scene_list or tr("the rasters given")
     if not found.skipped:
         raise ParcelCropError("no_scenes", where=where)
     reasons = [skip.reason for skip in found.skipped]
@@ -123,35 +124,55 @@ def log_survey(found: Survey, feedback: Feedback) -> None:
     """Log how the scenes will be read, and what is left out."""
     if dates := {scene.date for scene in found.scenes}:
         feedback.info(
-            f"Found {len(found.scenes)} scenes on {len(dates)} dates, from {min(dates)} to "
-            f"{max(dates)}."
+            tr(
+                "Found {scenes} scenes on {dates} dates, from {first} to {last}.",
+                scenes=len(found.scenes),
+                dates=len(dates),
+                first=min(dates),
+                last=max(dates),
+            )
         )
     for unit, which in _group_by_finding((scene.name, scene.reason) for scene in found.radar):
-        feedback.info(f"Found radar scenes in {unit}: {which}.")
+        feedback.info(tr("Found radar scenes in {unit}: {which}.", unit=unit, which=which))
     for (offset, reason), which in _group_by_finding(
         (s.name, (s.offset, s.reason)) for s in found.scenes
     ):
-        finding = f"Reflectance offset of {offset}" if offset else "No reflectance offset"
-        feedback.info(f"{finding} in {which}: {reason}.")
+        finding = (
+            tr("Reflectance offset of {offset}", offset=offset)
+            if offset
+            else tr("No reflectance offset")
+        )
+        feedback.info(
+            tr("{finding} in {which}: {reason}.", finding=finding, which=which, reason=reason)
+        )
     for doubt, which in _group_by_finding((scene.name, doubt) for scene, doubt in found.unsettled):
-        feedback.warn(f"{which} cannot be read yet: {doubt}.")
+        feedback.warn(tr("{which} cannot be read yet: {doubt}.", which=which, doubt=doubt))
     unmasked = ((s.name, bool(clouds.visible_bands(s))) for s in found.scenes if s.mask is None)
     for has_bands, which in _group_by_finding(unmasked):
         consequence = (
-            "Clouds are found from the pixels instead, which misses some."
+            tr("Clouds are found from the pixels instead, which misses some.")
             if has_bands
-            else "The index is assumed to be free of cloud already."
+            else tr("The index is assumed to be free of cloud already.")
         )
-        feedback.warn(f"No cloud mask came with {which}. {consequence}")
+        feedback.warn(
+            tr(
+                "No cloud mask came with {which}. {consequence}",
+                which=which,
+                consequence=consequence,
+            )
+        )
     if coarse := [s.name for s in found.scenes if s.mask_kind is MaskKind.QA60]:
         feedback.warn(
-            f"The only cloud mask of {listing(coarse, 4)} is QA60, which misses shadows and thin "
-            "cloud. Export SCL too if you can."
+            tr(
+                "The only cloud mask of {names} is QA60, which misses shadows and thin cloud. "
+                "Export SCL too if you can.",
+                names=listing(coarse, 4),
+            )
         )
     for reason, which in _group_by_finding(
         (posixpath.basename(s.name), s.reason) for s in found.skipped
     ):
-        feedback.warn(f"Skipped {which}: {reason}.")
+        feedback.warn(tr("Skipped {which}: {reason}.", which=which, reason=reason))
 
 
 def _group_by_finding(pairs: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
@@ -245,11 +266,12 @@ def _merge_parts(parts: list[_SceneFiles], skipped: list[Skipped]) -> list[_Scen
                 if part.data:
                     skipped.append(
                         Skipped(
-                            part.name, "the index is computed from the bands of that date instead"
+                            part.name,
+                            tr("the index is computed from the bands of that date instead"),
                         )
                     )
                 elif not matches:
-                    skipped.append(Skipped(part.name, "it is a cloud mask without any band"))
+                    skipped.append(Skipped(part.name, tr("it is a cloud mask without any band")))
             elif rest := next((h for h in matches if _can_complete(part, h)), None):
                 rest.layers = part.layers | rest.layers
             else:
@@ -319,7 +341,7 @@ def _candidate(part: _SceneFiles, finder: LayerFinder, imagery: Imagery) -> Cand
     if product.l1c and not imagery.allow_l1c:
         candidate.problem = _L1C
     elif not (scene.mask or is_index or clouds.visible_bands(scene)):
-        candidate.problem = (
+        candidate.problem = tr(
             "it has no cloud mask, nor a visible band to find clouds in: add its SCL file"
         )
     return candidate

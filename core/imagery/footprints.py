@@ -14,6 +14,7 @@ from ..files.parcels import LON_LAT, Parcels, reproject, transformer
 from ..files.tables import read_features
 from ..jobs.imagery import Imagery
 from ..jobs.options import Layer
+from ..terms.language import tr
 from .catalog import require_scenes, survey
 from .rasters import Grid
 
@@ -52,11 +53,19 @@ class Footprint:
         kept = (shapely.covers if whole_only else shapely.intersects)(outline, parcels.shapes)
         if not kept.any():
             raise no_overlap(parcels, self.grids)
-        feedback.info(f"{kept.sum():,} parcels are within the imagery; any others are left out.")
+        feedback.info(
+            tr(
+                "{count:,} parcels are within the imagery; any others are left out.",
+                count=kept.sum(),
+            )
+        )
         if (shapeless := shapely.is_missing(parcels.shapes)).any():
             feedback.warn(
-                f"{shapeless.sum():,} parcels have no usable outline, and are left out: "
-                f"{listing(parcels.ids[shapeless])}."
+                tr(
+                    "{count:,} parcels have no usable outline, and are left out: {names}.",
+                    count=shapeless.sum(),
+                    names=listing(parcels.ids[shapeless]),
+                )
             )
         return parcels.take(np.flatnonzero(kept))
 

@@ -16,6 +16,7 @@ from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.paths import scratch_beside
 from ..jobs.imagery import CloudMasking
+from ..terms.language import tr
 from ..workers import run_tasks
 from . import clouds
 from .colours import TrueColour
@@ -226,7 +227,9 @@ def write_index_rasters(
                 style = raster_style(variable.name, sample, date, until)
                 layers.append(_move_to_output(mosaic.paths[variable], style, output))
     if empty := [mosaic.scenes[0].name for mosaic in mosaics if not mosaic.samples]:
-        feedback.info(f"No raster was written for {listing(empty, 4)}: no pixel is clear.")
+        feedback.info(
+            tr("No raster was written for {names}: no pixel is clear.", names=listing(empty, 4))
+        )
     return layers
 
 
@@ -243,8 +246,12 @@ def _with_needed_bands(
             )
         if lacking:
             feedback.warn(
-                f"{variable.name} needs {bands}, so it is left out for "
-                f"{listing((s.name for s in lacking), 4)}."
+                tr(
+                    "{name} needs {bands}, so it is left out for {names}.",
+                    name=variable.name,
+                    bands=bands,
+                    names=listing((s.name for s in lacking), 4),
+                )
             )
     return [scene for scene in scenes if any(v.needs(scene.bands) for v in variables)]
 
@@ -327,7 +334,9 @@ def _write_mosaics(
     whole = []
     for mosaic in mosaics:
         for number, fault in mosaic.damaged.items():
-            feedback.warn(f"Skipped {mosaic.scenes[number].name}: {fault}")
+            feedback.warn(
+                tr("Skipped {name}: {fault}", name=mosaic.scenes[number].name, fault=fault)
+            )
         if not mosaic.damaged:
             whole.append(mosaic)
         elif rest := [scene for n, scene in enumerate(mosaic.scenes) if n not in mosaic.damaged]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import ParcelCropError
+from ..terms.language import tr
 from .rasters import file_of, is_netcdf
 from .scene import Skipped
 
@@ -108,14 +109,18 @@ class Inventory:
         return False
 
     def _unlisted(self, error: OSError) -> None:
-        self.skipped.append(Skipped(str(error.filename), f"it cannot be listed ({error.strerror})"))
+        self.skipped.append(
+            Skipped(
+                str(error.filename), tr("it cannot be listed ({strerror})", strerror=error.strerror)
+            )
+        )
 
     def _expand(self, path: str) -> list[str]:
         lower = path.lower()
         if lower.endswith(".zip"):
             return self._archive(path)
         if lower.endswith(UNSUPPORTED_SUFFIXES):
-            self.skipped.append(Skipped(path, "this format is not read: unpack it first"))
+            self.skipped.append(Skipped(path, tr("this format is not read: unpack it first")))
         return [path] if lower.endswith(RASTER_SUFFIXES) or is_netcdf(path) else []
 
     def _archive(self, path: str) -> list[str]:
@@ -124,12 +129,16 @@ class Inventory:
                 members = [member for member in archive.infolist() if not member.is_dir()]
         except _ZIP_ERRORS:
             self.skipped.append(
-                Skipped(path, "the archive is damaged or incomplete: fetch it again")
+                Skipped(path, tr("the archive is damaged or incomplete: fetch it again"))
             )
             return []
         if len(members) > MAX_MEMBERS or any(m.file_size > MAX_MEMBER_BYTES for m in members):
-            limits = f"{MAX_MEMBERS:,} files of {MAX_MEMBER_BYTES >> 30} GB"
-            self.skipped.append(Skipped(path, f"an archive may hold {limits}: unpack it"))
+            limits = tr(
+                "{count:,} files of {size} GB", count=MAX_MEMBERS, size=MAX_MEMBER_BYTES >> 30
+            )
+            self.skipped.append(
+                Skipped(path, tr("an archive may hold {limits}: unpack it", limits=limits))
+            )
             return []
         names, found = defaultdict(list), []
         for member in sorted(members, key=lambda member: member.filename):
@@ -142,7 +151,9 @@ class Inventory:
                     found.append(inner)
                 elif name.lower().endswith(".zip") or is_netcdf(name):
                     self.skipped.append(
-                        Skipped(inner, "it cannot be read inside an archive: unpack the outer one")
+                        Skipped(
+                            inner, tr("it cannot be read inside an archive: unpack the outer one")
+                        )
                     )
         self._names.update(names)
         return found

@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import ParcelCropError, listing
 from ..jobs import options
 from ..terms.indices import INDICES
+from ..terms.language import tr
 from . import names
 from .inventory import Inventory
 from .layouts import LOOSE, FileLocation, Product, describe, with_band_descriptions
@@ -21,12 +22,12 @@ from .sensors import SCL, SENTINEL_1, SENTINEL_2, is_radar
 
 MAX_LISTED_FILES = 100_000
 FOOTPRINT = "footprint"
-DAMAGED = "is damaged or incomplete: fetch it again"
-NOT_GEOCODED = (
+DAMAGED = tr("is damaged or incomplete: fetch it again")
+NOT_GEOCODED = tr(
     "it is radar that is not geocoded, as ESA's GRD and SLC products are not: get "
     "terrain-corrected backscatter with download --radar, or from Earth Engine, openEO or SNAP"
 )
-_NAMING_ADVICE = "name it like 2024-05-31_B04.tif, or list it in --scene-list"
+_NAMING_ADVICE = tr("name it like 2024-05-31_B04.tif, or list it in --scene-list")
 _AUXILIARY_FILES = re.compile(
     r"/QI_DATA/|/AUX_DATA/|/DATA/SENTINEL2|/MASKS/SENTINEL2(?!.*_CLM_R)"
     r"|[/_](MSK_\w+|TCI|PVI|AOT|WVP|CLD|SNW|ATB_R\d|QKL_ALL|visual|preview|thumbnail)(_\d0m)?\.\w+$"
@@ -113,17 +114,19 @@ class LayerFinder:
             return product.refusal
         if (bands := self.bands(location.path)) is None:
             if not (named and product.date):
-                return f"it {DAMAGED}"
+                return tr("it is damaged or incomplete: fetch it again")
             broken = Skipped(location.file, DAMAGED)
             return [
                 Layer((product.date, location.scene_folder, shared), named[-1], broken, product)
             ]
         if not bands:
-            return "it holds no band"
+            return tr("it holds no band")
         if not bands[0].grid.crs and any(map(is_radar, named)):
             return NOT_GEOCODED
         if not bands[0].grid.crs:
-            return "it has no coordinate reference system: export it again as a GeoTIFF with one"
+            return tr(
+                "it has no coordinate reference system: export it again as a GeoTIFF with one"
+            )
         labels = _labels(bands, named, product, self._band_names)
         if isinstance(labels, str):
             return labels
@@ -138,14 +141,17 @@ class LayerFinder:
             elif not label:
                 continue
             elif period := location.period:
-                return (
-                    f"it is a composite of {period[0]} to {period[1]}, and a series needs images "
-                    f"of at most {names.MAX_COMPOSITE_DAYS} days each"
+                return tr(
+                    "it is a composite of {first} to {last}, and a series needs images of at most "
+                    "{days} days each",
+                    first=period[0],
+                    last=period[1],
+                    days=names.MAX_COMPOSITE_DAYS,
                 )
             else:
-                return f"its name gives no date, year first: {_NAMING_ADVICE}"
+                return tr("its name gives no date, year first: {advice}", advice=_NAMING_ADVICE)
             if label == names.CLOUD and not _holds_scene_classes(band):
-                reason = (
+                reason = tr(
                     "its cloud mask is not SCL: if 0 means clear, list it as CLM in --scene-list"
                 )
                 self.skipped.append(Skipped(location.path, reason))
@@ -178,7 +184,10 @@ def _labels(
         for order in (given, named):
             if len(order) == len(variables):
                 return [order[variables.index(band.description)] for band in bands]
-        return f"its variables ({listing(variables)}) are not bands: name them in --band-names"
+        return tr(
+            "its variables ({names}) are not bands: name them in --band-names",
+            names=listing(variables),
+        )
     count = len(bands)
     if count == 1 and (named or described[0]):
         return named[-1:] or described
@@ -194,10 +203,12 @@ def _labels(
         if len(order) == count:
             return order
     if count == 1:
-        return f"its name gives no band or index: {_NAMING_ADVICE}"
+        return tr("its name gives no band or index: {advice}", advice=_NAMING_ADVICE)
     if bands[0].dtype == "uint8":
-        return "it is a colour picture, not reflectance"
-    return f"its {count} bands have no names: give --band-names {count} names, in order"
+        return tr("it is a colour picture, not reflectance")
+    return tr(
+        "its {count} bands have no names: give --band-names {count} names, in order", count=count
+    )
 
 
 def _holds_scene_classes(band: Band) -> bool:
@@ -309,6 +320,6 @@ def _with_listed_scaling(row: dict[str, Any], product: Product) -> Product:
             raise ParcelCropError("scene_list_offset", offset=offset)
         offset *= (product.divisor or 10_000) if abs(offset) < 1 else 1
         product = replace(
-            product, offset=offset, band_offsets={}, certain=True, reason="the scene list"
+            product, offset=offset, band_offsets={}, certain=True, reason=tr("the scene list")
         )
     return product

@@ -16,6 +16,7 @@ from xml.etree.ElementTree import Element  # nosec B405
 
 from defusedxml import ElementTree
 
+from ..terms.language import tr
 from . import names
 from .inventory import Inventory
 from .sensors import SENTINEL_2
@@ -154,7 +155,10 @@ def _divisor(value: float | None) -> float:
     return value if value and 1 <= value <= 1e6 else 10_000
 
 
-def _from_name(name: str, layout: str, source: str = "the product name") -> Product:
+_IN_NAME = tr("the product name")
+
+
+def _from_name(name: str, layout: str, source: str = _IN_NAME) -> Product:
     product = Product(
         layout, name, names.date_in(name), names.tile_in(name), l1c=bool(_L1C.search(name))
     )
@@ -170,7 +174,7 @@ def _with_baseline(product: Product, baseline: float | None, source: str) -> Pro
         baseline=baseline,
         offset=OFFSET if shifted else 0,
         certain=not shifted,
-        reason=f"baseline {baseline:05.2f} in {source}",
+        reason=tr("baseline {baseline:05.2f} in {source}", baseline=baseline, source=source),
     )
 
 
@@ -184,7 +188,7 @@ def safe_product(xml: str) -> Product | None:
         return None
     name = _text(root, "PRODUCT_URI_2A", "PRODUCT_URI").removesuffix(".SAFE")
     baseline = _number(_text(root, "PROCESSING_BASELINE"))
-    product = _with_baseline(_from_name(name, "SAFE"), baseline, "the product's metadata")
+    product = _with_baseline(_from_name(name, "SAFE"), baseline, tr("the product's metadata"))
     listed = {
         element.get("band_id"): _number(element.text)
         for tag in ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
@@ -202,7 +206,7 @@ def safe_product(xml: str) -> Product | None:
             offset=offset,
             band_offsets=offsets,
             certain=not offset,
-            reason="the product's metadata",
+            reason=tr("the product's metadata"),
         )
     elif baseline == 99.99:  # Sen2Cor run by the user, which lists the offset when it adds one
         product = replace(product, baseline=None, offset=None, reason="")
@@ -226,7 +230,7 @@ def _safe(location: FileLocation) -> Product | None:
 
 
 def _without_offset(layout: str, **facts: Any) -> Product:
-    reason = f"{layout} files never have one"
+    reason = tr("{layout} files never have one", layout=layout)
     return Product(layout, offset=0, certain=True, never_offset=True, reason=reason, **facts)
 
 
@@ -296,10 +300,10 @@ def stac_product(item: dict[str, Any]) -> Product:
             if (layer := names.layers_in(key))
         },
     )
-    product = _with_baseline(product, baseline, "the STAC item")
+    product = _with_baseline(product, baseline, tr("the STAC item"))
     if properties.get("earthsearch:boa_offset_applied") is True:
         return replace(
-            product, offset=0, certain=True, reason="Earth Search has already removed it"
+            product, offset=0, certain=True, reason=tr("Earth Search has already removed it")
         )
     spectral = (a for key, a in assets.items() if set(names.layers_in(key)) & set(SENTINEL_2.bands))
     for asset in spectral:
@@ -312,10 +316,10 @@ def stac_product(item: dict[str, Any]) -> Product:
             product = replace(product, divisor=round(1 / scale))
             if offset and abs(offset) < 1:
                 return replace(
-                    product, offset=round(offset / scale), certain=False, reason="the STAC item"
+                    product, offset=round(offset / scale), certain=False, reason=tr("the STAC item")
                 )
             if offset == 0 and not product.certain:
-                return replace(product, offset=0, reason="the STAC item")
+                return replace(product, offset=0, reason=tr("the STAC item"))
     return product
 
 
@@ -343,7 +347,7 @@ def _esa_named(location: FileLocation) -> Product | None:
     if re.fullmatch(r"T\w{5}_\d{8}T\d{6}_\w{3}_[126]0m\.jp2", location.file) and (
         (names.date_in(location.stem) or datetime.date.min) >= OFFSET_DATE
     ):
-        return Product(offset=OFFSET, reason="ESA's files have it since 25 January 2022")
+        return Product(offset=OFFSET, reason=tr("ESA's files have it since 25 January 2022"))
     if re.match(r"S2[A-D]_T?\d{1,2}[A-Z]{3}_\d{8}", posixpath.basename(location.root)):
         return Product("STAC")
     return None
@@ -369,13 +373,15 @@ _LAYOUTS: tuple[Callable[[FileLocation], Product | None], ...] = (
     _by_name(
         r"(?i)L[COTEM]0[1-9]_|HLS\.?L30|S3[A-D]_|M[OY]D\d\d|.*landsat"
         r"|\d{8}_LEVEL\d_(LND|MOD|S1|VVVH)",
-        Product(refusal="it is not from Sentinel-2"),
+        Product(refusal=tr("it is not from Sentinel-2")),
     ),
     _by_name(
         r"\d{4}-\d\d-\d\d, Sentinel-2[A-D]? L(2A|1C), B",
         Product(
-            refusal="it is a picture from the former EO Browser, brightened 2.5 times and cut off "
-            "at a reflectance of 0.4: download the raw band again from Copernicus Browser"
+            refusal=tr(
+                "it is a picture from the former EO Browser, brightened 2.5 times and cut off "
+                "at a reflectance of 0.4: download the raw band again from Copernicus Browser"
+            )
         ),
     ),
     _by_name(
@@ -395,7 +401,7 @@ _LAYOUTS: tuple[Callable[[FileLocation], Product | None], ...] = (
         Product("sen2r", divisor=10_000, stack=(*_UP_TO_B07, "B8A", "B09", "B11", "B12")),
     ),
     _by_name(_SEN2R, Product("sen2r", divisor=10_000)),
-    _by_name("openEO", Product("openEO", offset=0, reason="openEO usually removes it")),
+    _by_name("openEO", Product("openEO", offset=0, reason=tr("openEO usually removes it"))),
     _hls,
     _theia,
     _safe,
@@ -411,5 +417,5 @@ def with_band_descriptions(product: Product, descriptions: list[str]) -> Product
     """
     if not any(re.search(r"(^|_)B[1-9]$", description) for description in descriptions):
         return replace(product, layout="band stack")
-    reason = "Earth Engine's harmonised collection removes it"
+    reason = tr("Earth Engine's harmonised collection removes it")
     return replace(product, layout="Earth Engine", offset=0, reason=reason)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..terms.language import tr
 from . import names
 from .backscatter import is_linear
 from .layers import Layer, LayerFinder
@@ -22,7 +23,7 @@ _ORBITS = 175  # in the 12 days after which a satellite repeats its track
 _FIRST_ORBIT = {"S1A": 73, "S1B": 27}
 _PRODUCT = re.compile(r"(S1[AB])[_-].*?\d{8}T\d{6}[_-]\d{8}T\d{6}[_-](\d{6})", re.IGNORECASE)
 _RELATIVE_ORBIT = re.compile(r"(?:^|[_ -])(?:R|T|ORBIT[_ -]?)(\d{1,3})(?=[_ .-]|$)", re.IGNORECASE)
-_UNCALIBRATED = "its values are neither dB nor linear power: export calibrated backscatter"
+_UNCALIBRATED = tr("its values are neither dB nor linear power: export calibrated backscatter")
 
 
 def power(polarisation: str) -> Variable:
@@ -67,7 +68,7 @@ def _scene(layers: Sequence[Layer], finder: LayerFinder) -> Scene | Skipped:
         )
     path = next(iter(bands.values())).path
     if len(bands) < len(set(names.layers_in(posixpath.basename(path))) & set(SENTINEL_1.bands)):
-        return Skipped(path, "it is a ratio of polarisations, which is computed from VV and VH")
+        return Skipped(path, tr("it is a ratio of polarisations, which is computed from VV and VH"))
     stamps = [finder.inventory.stamp(band.path) for _, band in sorted(bands.items())]
     stamp = hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
     return Scene(name, date, bands, stamp=stamp, layout=SENTINEL_1.name, orbit=_orbit(path))
@@ -105,4 +106,4 @@ def _with_unit(scene: Scene, linear: bool) -> Scene:
     if not linear:
         return replace(scene, reason="dB")
     bands = {power(name).name: band for name, band in scene.bands.items()}
-    return replace(scene, bands=bands, reason="linear power")
+    return replace(scene, bands=bands, reason=tr("linear power"))

@@ -17,6 +17,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from ..jobs.imagery import Imagery
+from ..terms.language import tr
 from ..threads import in_threads
 from . import clouds, names
 from .layouts import OFFSET, OFFSET_DATE, Product
@@ -79,10 +80,12 @@ def settle(candidates: list[Candidate], imagery: Imagery) -> None:
         if imagery.offset != "auto" and not product.never_offset:
             offset = _offset_by_date(scene) if imagery.offset == "by-date" else int(imagery.offset)
             if product.certain and product.offset != offset:
-                candidate.warning = (
-                    f"--offset overrides the offset of {product.offset:g} ({product.reason})"
+                candidate.warning = tr(
+                    "--offset overrides the offset of {offset:g} ({reason})",
+                    offset=product.offset,
+                    reason=product.reason,
                 )
-            _set_offset(candidate, offset, "set by --offset")
+            _set_offset(candidate, offset, tr("set by --offset"))
         elif product.certain:
             _set_offset(candidate, product.offset or 0, product.reason, product.band_offsets)
         else:
@@ -137,8 +140,9 @@ def _set_scale(candidate: Candidate, imagery: Imagery) -> None:
             for name, band in same.items():
                 own = 1 / band.scale if band.scale != 1 else None
                 if not (chosen := stated or own or divisor):
-                    candidate.problem = (
-                        f"{name} has 8 bits and no scale: set --scale if it holds measurements"
+                    candidate.problem = tr(
+                        "{name} has 8 bits and no scale: set --scale if it holds measurements",
+                        name=name,
                     )
                     return
                 nodata = fill if band.nodata is None or np.isnan(band.nodata) else band.nodata
@@ -176,7 +180,11 @@ def _with_file_tags(product: Product, spectral: dict[str, Band]) -> Product:
     """The product, with what its files' own tags and data type add."""
     band = next(iter(spectral.values()), None)
     if band is None or (band.scale == 1 and not band.offset):
-        reason = "the values are reflectance already" if band else "an index raster never has one"
+        reason = (
+            tr("the values are reflectance already")
+            if band
+            else tr("an index raster never has one")
+        )
         return replace(
             product, offset=0, band_offsets={}, certain=True, never_offset=True, reason=reason
         )
@@ -191,10 +199,12 @@ def _with_file_tags(product: Product, spectral: dict[str, Band]) -> Product:
             offset=next(iter(offsets.values())),
             band_offsets=offsets,
             certain=band.scale != 1e-4,
-            reason="the file's own tags",
+            reason=tr("the file's own tags"),
         )
     if product.offset is None and not np.isclose(band.scale, 1e-4):
-        return replace(product, offset=0, certain=True, reason="the numbers are not on ESA's scale")
+        return replace(
+            product, offset=0, certain=True, reason=tr("the numbers are not on ESA's scale")
+        )
     return product
 
 
@@ -217,9 +227,11 @@ def _check_index_scale(candidates: list[Candidate], imagery: Imagery) -> None:
     for group in groups.values():
         highest = max(filter(None, _for_each(highest_number, _first_to_sample(group))), default=0)
         for candidate in group if 0 < highest <= 1000 or highest > 10_000 else ():
-            candidate.doubt = (
-                f"its NDVI is stored in numbers up to {highest:g}, which does not show their "
-                "scale. Set --scale to the number that stands for 1, such as 100, 1000 or 10000"
+            candidate.doubt = tr(
+                "its NDVI is stored in numbers up to {highest:g}, which does not show their "
+                "scale. Set --scale to the number that stands for 1, such as 100, 1000 or "
+                "10000",
+                highest=highest,
             )
 
 
@@ -325,26 +337,30 @@ def _decide(candidate: Candidate, sign: Sign | None, signs: Signs, voted: int | 
     """Weigh one scene's declared offset against its own sign and those of its period."""
     product = candidate.product
     if signs.count(Sign.TOO_LARGE) > signs.count(Sign.DARK_PIXELS):
-        candidate.doubt = (
-            "its numbers are too large to be reflectance times 10,000. Set --scale to the number "
-            "that stands for 1, which is 65535 in 16-bit files from Copernicus Browser"
+        candidate.doubt = tr(
+            "its numbers are too large to be reflectance times 10,000. Set --scale to the "
+            "number that stands for 1, which is 65535 in 16-bit files from Copernicus Browser"
         )
     elif product.offset:
         if Sign.DARK_PIXELS not in signs or sign is Sign.BRIGHT_VEGETATION:
             _set_offset(candidate, product.offset, product.reason, product.band_offsets)
         elif sign is Sign.DARK_PIXELS or Sign.BRIGHT_VEGETATION not in signs:
-            _set_offset(candidate, 0, f"dark pixels disprove the offset given by {product.reason}")
+            _set_offset(
+                candidate,
+                0,
+                tr("dark pixels disprove the offset given by {reason}", reason=product.reason),
+            )
         else:
-            candidate.problem = (
-                "its source mixes scenes with and without the reflectance offset, and its pixels "
-                "do not show which kind it is"
+            candidate.problem = tr(
+                "its source mixes scenes with and without the reflectance offset, and its "
+                "pixels do not show which kind it is"
             )
     elif voted == 0:
-        _set_offset(candidate, 0, "dark pixels in this set of scenes rule out an offset")
+        _set_offset(candidate, 0, tr("dark pixels in this set of scenes rule out an offset"))
     elif voted:
-        _set_offset(candidate, voted, "vegetation in this set of scenes is never under 1000")
+        _set_offset(candidate, voted, tr("vegetation in this set of scenes is never under 1000"))
     elif _is_mixed(signs):
-        candidate.doubt = (
+        candidate.doubt = tr(
             "some similarly named scenes have the reflectance offset of 1000 and some do not. "
             "Give each its offset in --scene-list, or set --offset if they all have the same"
         )
@@ -352,12 +368,12 @@ def _decide(candidate: Candidate, sign: Sign | None, signs: Signs, voted: int | 
         _set_offset(candidate, 0, product.reason)
     elif set(signs) <= {Sign.NO_CLEAR_PIXEL, None}:
         offset = _offset_by_date(candidate.scene)
-        _set_offset(candidate, offset, "assumed from the date, because no pixel is clear")
+        _set_offset(candidate, offset, tr("assumed from the date, because no pixel is clear"))
     else:
-        candidate.doubt = (
-            "neither its metadata nor its pixels show whether 1000 was added to its numbers. Set "
-            "--offset to -1000 for ESA's own files from processing baseline 04.00, and to 0 for "
-            "older or harmonised ones"
+        candidate.doubt = tr(
+            "neither its metadata nor its pixels show whether 1000 was added to its numbers. "
+            "Set --offset to -1000 for ESA's own files from processing baseline 04.00, and to "
+            "0 for older or harmonised ones"
         )
 
 

@@ -20,6 +20,7 @@ from rasterio.features import rasterize
 from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.paths import scratch_beside
+from ..terms.language import tr
 from .rasters import check_written
 
 CRS = "EPSG:32631"
@@ -226,7 +227,9 @@ def write_sample(output: Path, feedback: Feedback) -> tuple[Path, Path]:
         scenes.mkdir(exist_ok=True)
         for file in sorted(folder.iterdir()):
             file.replace(scenes / file.name)
-    feedback.info(f"Simulated {len(crops)} parcels for the harvest of {YEAR}.")
+    feedback.info(
+        tr("Simulated {crops} parcels for the harvest of {year}.", crops=len(crops), year=YEAR)
+    )
     return scenes, parcels
 
 

@@ -13,6 +13,7 @@ from rasterio.windows import Window
 
 from ..feedback import Feedback
 from ..jobs.imagery import CloudMasking, Imagery
+from ..terms.language import tr
 from ..workers import run_tasks
 from . import catalog, clouds
 from .rasters import Band, OverviewReader, Reader, UnreadableRasterError, open_bands
@@ -117,7 +118,10 @@ def _longest_gap(rows: list[dict[str, Any]], feedback: Feedback) -> int | None:
     gaps = [((b - a).days, a, b, tile) for tile in dates for a, b in pairwise(sorted(dates[tile]))]
     if not gaps:
         feedback.warn(
-            "Fewer than two dates are at least half clear, which is too few to tell crops apart."
+            tr(
+                "Fewer than two dates are at least half clear, which is too few to tell crops "
+                "apart."
+            )
         )
         return None
     days, first, last, tile = max(gaps)

@@ -23,6 +23,7 @@ from ..series.radar import optical_rows, with_level_radar
 from ..series.screening import UNMASKED_CLOUD, skipped
 from ..series.table import ExtractionRecord, Series, variable_of
 from ..terms.indices import INDICES
+from ..terms.language import tr
 from ..terms.season import DEFAULT_START
 from .completion import Completion
 
@@ -216,14 +217,21 @@ def check_preparation(series: Series, inputs: Inputs, feedback: Feedback) -> Non
     statistic = statistic_of(list(used.values()))
     if inputs.statistic and statistic and statistic != inputs.statistic:
         feedback.warn(
-            f"The model was trained on each parcel's {inputs.statistic}, and the series holds its "
-            f"{statistic}. For the best result, extract it with --statistics {inputs.statistic}."
+            tr(
+                "The model was trained on each parcel's {statistic}, and the series holds its "
+                "{found}. For the best result, extract it with --statistics {statistic}.",
+                statistic=inputs.statistic,
+                found=statistic,
+            )
         )
     if inputs.statistic and statistic and series.extraction.buffer != inputs.extraction.buffer:
         feedback.warn(
-            f"The model was trained with an inner buffer of {inputs.extraction.buffer:g} m, and "
-            f"the series has {series.extraction.buffer:g} m. For the best result, use the same "
-            "--buffer."
+            tr(
+                "The model was trained with an inner buffer of {buffer:g} m, and the series has "
+                "{found:g} m. For the best result, use the same --buffer.",
+                buffer=inputs.extraction.buffer,
+                found=series.extraction.buffer,
+            )
         )
 
 

@@ -11,6 +11,7 @@ from ..files.parcels import Parcels
 from ..series.radar import optical_rows
 from ..series.table import Series
 from ..terms.fields import ID, INCOMPLETE_KEY
+from ..terms.language import tr
 from ..terms.season import Season
 from .fingerprints import held_out_classes
 from .inputs import check_preparation
@@ -59,8 +60,11 @@ def early_end(series: Series, feedback: Feedback) -> str | None:
     if not len(observed.date) or observed.day.max() >= _SEASON_COMPLETE:
         return None
     feedback.warn(
-        f"The season is incomplete: the images end on {observed.date.max()}. Crops that were sown "
-        "in spring cannot be told apart yet, so run again when there are images of late July."
+        tr(
+            "The season is incomplete: the images end on {last}. Crops that were sown in spring "
+            "cannot be told apart yet, so run again when there are images of late July.",
+            last=observed.date.max(),
+        )
     )
     return str(observed.date.max())
 

@@ -6,6 +6,7 @@ import pandas as pd
 from ..crops.labels import Labels
 from ..feedback import Feedback
 from ..series.table import Series
+from ..terms.language import tr
 from ..terms.season import Season
 from .evidence import evidence
 from .model import Model
@@ -82,9 +83,12 @@ def assess(
     fields.loc[unfamiliar, "status"] = "unfamiliar"
     if count := (assessed & ~validated & ~unfamiliar).sum():
         feedback.info(
-            f"{count:,} parcels are of another place or season than the model was validated in, so "
-            "it asks more of them before they are ok. To do better, correct some and refine "
-            "the map."
+            tr(
+                "{count:,} parcels are of another place or season than the model was validated in, "
+                "so it asks more of them before they are ok. To do better, correct some and "
+                "refine the map.",
+                count=count,
+            )
         )
     return fields
 
@@ -111,26 +115,42 @@ def _elsewhere(
     series: Series, model: Model, assessed: np.ndarray, strange: np.ndarray, feedback: Feedback
 ) -> np.ndarray:
     """bool[parcels]: those that lie in a climate or hemisphere that the model does not know."""
-    remedy = "Give a few parcels their crop in the inspector, and update the map."
+    remedy = tr("Give a few parcels their crop in the inspector, and update the map.")
     limit = STRANGE_OWN_RUN if model.familiarity else STRANGE_RUN
     if assessed.sum() >= SMALLEST_RUN and strange.sum() > limit * assessed.sum():
         feedback.warn(
-            f"{strange.sum():,} of {assessed.sum():,} parcels are like nothing the model learnt. "
-            "The region seems to have another climate or hemisphere, or the values are not "
-            f"Sentinel-2 reflectance, so every parcel is marked unfamiliar. {remedy}"
+            tr(
+                "{count:,} of {total:,} parcels are like nothing the model learnt. The region "
+                "seems to have another climate or hemisphere, or the values are not Sentinel-2 "
+                "reflectance, so every parcel is marked unfamiliar. {remedy}",
+                count=strange.sum(),
+                total=assessed.sum(),
+                remedy=remedy,
+            )
         )
         return assessed
     if model.familiarity and strange.sum() > 0.1 * assessed.sum():
         feedback.warn(
-            f"{strange.sum():,} of {assessed.sum():,} parcels look like none of the model's crops, "
-            f"and are marked unfamiliar. {remedy}"
+            tr(
+                "{count:,} of {total:,} parcels look like none of the model's crops, and are "
+                "marked unfamiliar. {remedy}",
+                count=strange.sum(),
+                total=assessed.sum(),
+                remedy=remedy,
+            )
         )
     beyond = assessed & outside(series.positions, model.area)
     if beyond.any():
         longitude, latitude = np.median(series.positions[beyond], axis=0)
         feedback.warn(
-            f"{beyond.sum():,} parcels lie near longitude {longitude:.0f}, latitude "
-            f"{latitude:.0f}, in another climate or hemisphere than the model is made for, so "
-            f"they are marked unfamiliar. {remedy}"
+            tr(
+                "{count:,} parcels lie near longitude {longitude:.0f}, latitude {latitude:.0f}, in "
+                "another climate or hemisphere than the model is made for, so they are marked "
+                "unfamiliar. {remedy}",
+                count=beyond.sum(),
+                longitude=longitude,
+                latitude=latitude,
+                remedy=remedy,
+            )
         )
     return beyond

@@ -14,6 +14,7 @@ from ..learn.model import load_model
 from ..learn.statuses import assess
 from ..series.table import Series
 from ..terms.fields import SEASON_KEY
+from ..terms.language import tr
 
 
 def field_crops(
@@ -47,8 +48,11 @@ def field_crops(
         unknown = fill(read_labels(parcels, label_field), "label")
         if unknown and needs_group:
             feedback.warn(
-                f"The labels {listing(unknown)} are in no legend, so the crop of these parcels is "
-                "predicted. Give a --legend that says which crops they are."
+                tr(
+                    "The labels {names} are in no legend, so the crop of these parcels is "
+                    "predicted. Give a --legend that says which crops they are.",
+                    names=listing(unknown),
+                )
             )
     if corrections := corrections_field(parcels, series):
         fill(Labels.of(parcels.field(corrections)), "user")
@@ -57,13 +61,18 @@ def field_crops(
         fill(*_predicted(results.to_pandas(), "map"))
     lacking = crops["crop"].isna().to_numpy() & (np.diff(series.starts) > 0)
     if lacking.any():
-        feedback.info(f"The pretrained model gives the crop of {lacking.sum():,} parcels.")
+        feedback.info(
+            tr("The pretrained model gives the crop of {count:,} parcels.", count=lacking.sum())
+        )
         predicted = assess(series.take(np.flatnonzero(lacking)), load_model(None), SILENT)
         fill(*_predicted(predicted.set_axis(np.flatnonzero(lacking)).reindex(crops.index), "model"))
     if guessed := (crops["source"] == "guess").sum():
         feedback.warn(
-            f"The crop of {guessed:,} parcels is a guess: see the field crop_from. If you know "
-            "the crops, name their field in --label-field."
+            tr(
+                "The crop of {guessed:,} parcels is a guess: see the field crop_from. If you know "
+                "the crops, name their field in --label-field.",
+                guessed=guessed,
+            )
         )
     return crops
 

@@ -16,6 +16,7 @@ from ..series.screening import UNMASKED_CLOUD, Flag
 from ..series.season import days
 from ..series.table import Series
 from ..terms.fields import ID
+from ..terms.language import tr
 from ..terms.season import LENGTH
 from . import arable, mowing
 from .observations import clear_observations
@@ -51,7 +52,7 @@ def find_events(
     # The detector has learnt to tell haze from a cut, and does better with the hazy dates left in.
     clear = clear_observations(series, mowing.VARIABLES, UNMASKED_CLOUD, feedback)
     if is_grass.any() and "B11" not in clear.values:
-        feedback.info("The series has no B11. Cuts are found better with all the bands.")
+        feedback.info(tr("The series has no B11. Cuts are found better with all the bands."))
     intervals = mowing.score_intervals(
         clear.rows(is_grass[clear.parcel]), feedback=feedback.part(0.1, 0.7)
     )
@@ -97,10 +98,18 @@ def find_events(
     }
     counts = pd.Series(verdict[is_grass]).value_counts()
     feedback.info(
-        f"{is_grass.sum():,} parcels of grassland: {counts.get('mown', 0):,} mown, "
-        f"{counts.get('not_mown', 0):,} not mown, {counts.get('unclear', 0):,} unclear and "
-        f"{counts.get('not_observed', 0):,} not observed often enough. {is_arable.sum():,} arable "
-        f"parcels, {len(found['harvest']):,} of them with a harvest."
+        tr(
+            "{count:,} parcels of grassland: {mown:,} mown, {not_mown:,} not mown, {unclear:,} "
+            "unclear and {not_observed:,} not observed often enough. {total:,} arable parcels, "
+            "{harvest:,} of them with a harvest.",
+            count=is_grass.sum(),
+            mown=counts.get("mown", 0),
+            not_mown=counts.get("not_mown", 0),
+            unclear=counts.get("unclear", 0),
+            not_observed=counts.get("not_observed", 0),
+            total=is_arable.sum(),
+            harvest=len(found["harvest"]),
+        )
     )
     table = {
         ID: pa.array(series.ids).take(events["parcel"].to_numpy()),

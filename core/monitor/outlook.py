@@ -13,6 +13,7 @@ from ..series.coverage import Coverage
 from ..series.season import days
 from ..series.table import Series
 from ..series.variables import require_observations
+from ..terms.language import tr
 from ..threads import in_threads
 from .backtest import BackTest
 from .forecasts import MAX_AGE, MAX_DAYS_AHEAD, Forecasts, History, clear_ndvi
@@ -105,17 +106,32 @@ def field_outlook(
     }
     if stale := np.count_nonzero(~is_recent):
         feedback.warn(
-            f"{stale:,} parcels have no clear image in the {MAX_AGE} days before {today}, and get "
-            "no outlook: see the field status."
+            tr(
+                "{stale:,} parcels have no clear image in the {max_age} days before {today}, and "
+                "get no outlook: see the field status.",
+                stale=stale,
+                max_age=MAX_AGE,
+                today=today,
+            )
         )
     if alone := np.count_nonzero(np.isnan(lags.difference)):
         feedback.info(
-            f"{alone:,} parcels have fewer than {MIN_NEIGHBOURS} neighbours of the same crop to be "
-            "compared with."
+            tr(
+                "{alone:,} parcels have fewer than {min_neighbours} neighbours of the same crop to "
+                "be compared with.",
+                alone=alone,
+                min_neighbours=MIN_NEIGHBOURS,
+            )
         )
     feedback.info(
-        f"On {today}, {np.sum(lag >= NOTABLE_LAG):,} of {np.sum(~np.isnan(lag)):,} parcels with a "
-        f"lag are a week or more behind their neighbours. NDVI is forecast for {target}."
+        tr(
+            "On {today}, {count:,} of {total:,} parcels with a lag are a week or more behind their "
+            "neighbours. NDVI is forecast for {target}.",
+            today=today,
+            count=np.sum(lag >= NOTABLE_LAG),
+            total=np.sum(~np.isnan(lag)),
+            target=target,
+        )
     )
     return FieldOutlook(pa.table(fields), backtest, method, origin, today, target)
 
@@ -123,12 +139,20 @@ def field_outlook(
 def _log_backtest(backtest: BackTest, method: str, feedback: Feedback) -> None:
     if not backtest.is_enough:
         feedback.warn(
-            f"There are too few earlier images to test the forecast on. It is made by {method}, "
-            "and its range could not be checked."
+            tr(
+                "There are too few earlier images to test the forecast on. It is made by {method}, "
+                "and its range could not be checked.",
+                method=method,
+            )
         )
         return
     errors = ", ".join(f"{name} {mae:.3f}" for name, mae in backtest.scores()["mae"].items())
     feedback.info(
-        f"Mean error of NDVI in {backtest.count:,} forecasts of your earlier dates: {errors}. "
-        f"The method is {method}."
+        tr(
+            "Mean error of NDVI in {count:,} forecasts of your earlier dates: {errors}. The method "
+            "is {method}.",
+            count=backtest.count,
+            errors=errors,
+            method=method,
+        )
     )

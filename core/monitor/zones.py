@@ -22,6 +22,7 @@ from ..jobs.imagery import CloudMasking
 from ..series.screening import Flag, skipped
 from ..series.table import LEAST_PIXELS
 from ..terms.fields import CORRECTION, ID
+from ..terms.language import tr
 from ..zonal.pixels import CLOUDY, ParcelPixels, PixelReader
 from ..zonal.runs import polygonal
 from ..zonal.zones import Zones
@@ -98,12 +99,15 @@ def draw_zones(
     status[table["parcel"].to_numpy(int)] = "ok"
     divided = table.loc[table["n_zones"] > 1, "parcel"].nunique()
     feedback.info(
-        f"{divided:,} parcels are divided into zones, and {np.sum(status == 'ok') - divided:,} "
-        "stay one zone."
+        tr(
+            "{divided:,} parcels are divided into zones, and {count:,} stay one zone.",
+            divided=divided,
+            count=np.sum(status == "ok") - divided,
+        )
     )
     if len(lacking := pd.Series(status[status != "ok"]).value_counts()):
         causes = ", ".join(f"{count:,} {name}" for name, count in lacking.items())
-        feedback.warn(f"Parcels without zones: {causes}.")
+        feedback.warn(tr("Parcels without zones: {causes}.", causes=causes))
     return _as_layer(table, status, parcels)
 
 

@@ -20,6 +20,7 @@ from ..files.tables import required_column
 from ..imagery.sensors import SENTINEL_2, sensor_of
 from ..jobs.options import Layer
 from ..terms.fields import ID, STATISTIC
+from ..terms.language import tr
 from .table import CENTRAL, ORBIT, ROW_NUMBER, variable_of
 
 _ALIASES = tomllib.loads((Path(__file__).parents[1] / "terms" / "columns.toml").read_text("utf-8"))
@@ -142,7 +143,7 @@ def _stack_dated_columns(columns: Columns) -> bool:
         chunks = [c for slot in slots for c in parts.get(slot, empty).cast(kind).chunks]
         stacked[variable] = pa.chunked_array(chunks, kind)
     columns.table = pa.table(kept | stacked)
-    columns.understood.append(f"the dates are in the headings, such as {min(used)}")
+    columns.understood.append(tr("the dates are in the headings, such as {first}", first=min(used)))
     return True
 
 
@@ -172,7 +173,7 @@ def _spread_variables(columns: Columns) -> None:
     table = pa.table({name: table[name] for name in keys} | spread)
     merged = table.group_by(keys, use_threads=False).aggregate([(n, "mean") for n in spread])
     columns.table = merged.rename_columns([*keys, *spread])
-    columns.understood.append(f"the variables are named in {kind}")
+    columns.understood.append(tr("the variables are named in {kind}", kind=kind))
 
 
 def _rename_variables(columns: Columns, given: Sequence[str]) -> None:
@@ -212,7 +213,9 @@ def _rename_variables(columns: Columns, given: Sequence[str]) -> None:
         raise ParcelCropError("twin_columns", twin=twin, name=name, layer=columns.source)
     columns.table = columns.table.rename_columns(renamed)
     if renamed:
-        columns.understood.append(listing((f"{old} is {new}" for old, new in renamed.items()), 13))
+        columns.understood.append(
+            listing((tr("{old} is {new}", old=old, new=new) for old, new in renamed.items()), 13)
+        )
 
 
 def _set_ids(columns: Columns, id_field: str | None, date: str, is_wide: bool) -> None:
@@ -224,11 +227,11 @@ def _set_ids(columns: Columns, id_field: str | None, date: str, is_wide: bool) -
     if name and _words(name) == ROW_NUMBER:
         columns.replace([name], ID, pc.add(cells.numbers(table[name], name).cast(pa.int64()), 1))
         columns.id_column = ROW_NUMBER
-        columns.understood.append(f"{name} is the row of the parcel layer")
+        columns.understood.append(tr("{name} is the row of the parcel layer", name=name))
     elif name:
         columns.replace([name], ID, table[name])
         columns.id_column = name
-        columns.understood.append(f"the id is {name}")
+        columns.understood.append(tr("the id is {name}", name=name))
     else:
         positions = stated_positions(table, len(table))
         places, ids = np.unique(np.nan_to_num(positions), axis=0, return_inverse=True)
@@ -241,7 +244,7 @@ def _set_ids(columns: Columns, id_field: str | None, date: str, is_wide: bool) -
             )
         columns.replace([], ID, pa.array(ids + 1))
         columns.understood.append(
-            "each position is a parcel" if len(places) > 1 else "all rows are of one parcel"
+            tr("each position is a parcel") if len(places) > 1 else tr("all rows are of one parcel")
         )
 
 
@@ -269,5 +272,7 @@ def _set_dates(columns: Columns, name: str) -> None:
         days = days + (cells.dates(columns.table[ends[0]], ends[0]) - days) // 2
     columns.replace([name, *ends], "date", pa.array(days, from_pandas=True))
     columns.understood.append(
-        f"the date is halfway from {name} to {ends[0]}" if ends else f"the date is {name}"
+        tr("the date is halfway from {name} to {ends}", name=name, ends=ends[0])
+        if ends
+        else tr("the date is {name}", name=name)
     )

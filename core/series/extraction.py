@@ -18,6 +18,7 @@ from ..imagery.scene import Scene
 from ..imagery.sensors import SENTINEL_1, is_radar
 from ..imagery.variables import Variable, parse_variables
 from ..jobs.extract import ExtractionSettings
+from ..terms.language import number, tr
 from ..workers import run_tasks
 from ..zonal import cache
 from ..zonal.probes import MISSING, PROBES
@@ -90,8 +91,11 @@ def extracted(
     )
     if (points := is_point(parcels.shapes)).any():
         feedback.info(
-            f"{points.sum():,} parcels are points, and each stands for the pixel under it. A point "
-            "within about 20 m of a field's edge can show its neighbour."
+            tr(
+                "{count:,} parcels are points, and each stands for the pixel under it. A point "
+                "within about 20 m of a field's edge can show its neighbour.",
+                count=points.sum(),
+            )
         )
     shapes = only(parcels.shapes, polygonal(parcels.shapes) | points)
     zones = Zones(shapes, parcels.crs.to_wkt(), record.buffer, LEAST_PIXELS)
@@ -132,8 +136,12 @@ def _measure(
     todo = [result for result in results if not cache.is_stored(result[1])]
     if len(todo) < len(results):
         feedback.info(
-            f"{len(results) - len(todo)} of {len(results)} scenes were measured by an earlier run, "
-            "and are not read again."
+            tr(
+                "{count} of {results} scenes were measured by an earlier run, and are not read "
+                "again.",
+                count=len(results) - len(todo),
+                results=len(results),
+            )
         )
     todo.sort(key=lambda result: repr(result[0].grid))
     unreadable = {}
@@ -142,7 +150,7 @@ def _measure(
         scene, path = todo[place]
         if isinstance(rows, str):
             unreadable[path] = rows
-            feedback.warn(f"The scene {scene.name} is skipped: {rows}")
+            feedback.warn(tr("The scene {name} is skipped: {rows}", name=scene.name, rows=rows))
         else:
             cache.store(path, rows)
         feedback.progress(done / len(todo))
@@ -168,7 +176,9 @@ def _facts(
     if not (seen | small).any():
         raise no_overlap(parcels, [scene.grid for scene, _ in results])
     for name in empty:
-        feedback.warn(f"The scene {name} is skipped: it has no data over the parcels.")
+        feedback.warn(
+            tr("The scene {name} is skipped: it has no data over the parcels.", name=name)
+        )
     causes = [pd.isna(zones.shapes), small, seen]
     status = np.select(causes, ["bad_geometry", "too_small", "too_cloudy"], "no_imagery")
     lon, lat = parcels.positions.round(6).T
@@ -220,11 +230,22 @@ class Extraction:
             kept, dropped = kept + len(part.date), dropped + hazy
             statuses.append(part.facts["status"].dropna())
             yield part
-        note = f" {dropped:,} more showed haze or shadow, and were dropped." if dropped else ""
-        self.feedback.info(f"{kept:,} observations of {len(self.ids):,} parcels.{note}")
+        note = (
+            " " + tr("{dropped:,} more showed haze or shadow, and were dropped.", dropped=dropped)
+            if dropped
+            else ""
+        )
+        self.feedback.info(
+            tr(
+                "{kept:,} observations of {ids:,} parcels.{note}",
+                kept=kept,
+                ids=len(self.ids),
+                note=note,
+            )
+        )
         if len(lacking := pd.concat(statuses).value_counts()):
-            causes = ", ".join(f"{count:,} {status}" for status, count in lacking.items())
-            self.feedback.warn(f"Parcels without an observation: {causes}.")
+            causes = ", ".join(f"{number(count)} {status}" for status, count in lacking.items())
+            self.feedback.warn(tr("Parcels without an observation: {causes}.", causes=causes))
 
     def _part(self, first: int, last: int) -> tuple[Series, int]:
         """Those parcels' series, and how many of their observations were dropped as hazy.

@@ -20,6 +20,7 @@ from ..files.tables import read_features
 from ..imagery.sensors import is_radar, sensor_of
 from ..jobs.options import Layer
 from ..terms.fields import ID
+from ..terms.language import tr
 from ..terms.statuses import UNSEEN
 from .columns import rearrange
 from .table import CENTRAL, ORBIT, ExtractionRecord, Series, parcel_facts, variable_of
@@ -75,8 +76,12 @@ def read_series(
         )
     unused = arranged.unused + [name for name in candidates if name not in values]
     feedback.info(
-        f"In the series table, {'; '.join(arranged.understood)}. Values: {listing(values, 15)}. "
-        f"Not used: {listing(unused, 15) or 'none'}."
+        tr(
+            "In the series table, {understood}. Values: {values}. Not used: {unused}.",
+            understood="; ".join(arranged.understood),
+            values=listing(values, 15),
+            unused=listing(unused, 15) or tr("none"),
+        )
     )
     to_physical(values, date, layer, feedback)
     for name, column in values.items():

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..feedback import Feedback
+from ..terms.language import tr
 from . import atmosphere, haze
 from .table import Series
 from .variables import obtainable, with_variables
@@ -76,7 +77,12 @@ def skipped(
 def log_skipped(count: int, total: int, feedback: Feedback) -> None:
     if count:
         feedback.info(
-            f"{count:,} of {total:,} observations look like cloud, haze or shadow, and are skipped."
+            tr(
+                "{count:,} of {total:,} observations look like cloud, haze or shadow, and are "
+                "skipped.",
+                count=count,
+                total=total,
+            )
         )
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import ParcelCropError, listing
 from ..feedback import SILENT, Feedback
+from ..terms.language import tr
 from ..terms.season import GROWING, HARVEST, LENGTH, Season
 from .table import Series, parcel_facts
 
@@ -60,8 +61,12 @@ def in_season(series: Series, season: Season, feedback: Feedback = SILENT) -> Se
         )
     outside = len(inside) - np.count_nonzero(inside)
     if len(inside):
-        note = f" {outside:,} observations outside it are not used." if outside else ""
-        feedback.info(f"Season: harvest year {years}.{note}")
+        note = (
+            " " + tr("{outside:,} observations outside it are not used.", outside=outside)
+            if outside
+            else ""
+        )
+        feedback.info(tr("Season: harvest year {years}.{note}", years=years, note=note))
     return replace(series.rows(inside), origin=origin)
 
 

@@ -8,6 +8,7 @@ from ..feedback import Feedback
 from ..imagery.sensors import SENTINEL_2, sensor_of
 from ..jobs.options import Layer
 from ..terms.indices import INDICES
+from ..terms.language import tr
 from ..zonal.statistics import COUNTS
 from .table import CENTRAL, variable_of
 
@@ -64,8 +65,11 @@ def to_physical(
             )
     if counted := [f"{count:,} in {name}" for name, count in missing.items() if count]:
         feedback.info(
-            f"Values that are no-data codes or physically impossible are taken as missing: "
-            f"{listing(counted, 15)}."
+            tr(
+                "Values that are no-data codes or physically impossible are taken as missing: "
+                "{names}.",
+                names=listing(counted, 15),
+            )
         )
     if {"B04", "B08"} <= bands.keys():
         _refuse_offset(bands["B04"], bands["B08"], date, layer, "B04" in scaled)

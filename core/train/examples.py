@@ -10,6 +10,7 @@ from ..crops.legends import Meaning
 from ..errors import ParcelCropError, listing
 from ..jobs.options import Layer
 from ..terms.crops import Label
+from ..terms.language import number, tr
 from ..terms.statuses import STATUSES
 
 RARE = 5  # parcels
@@ -64,8 +65,12 @@ def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
     usable = labelled & (status == "ok") & large_enough(evidence)
     reasons = pd.Series(np.where(status == "ok", "too_small", status)[labelled & ~usable])
     skipped = ", ".join(
-        f"{count:,} {STATUSES[str(reason)].english.lower()}"
-        + (f" (under {TRAINING_PIXELS} pixels)" if reason == "too_small" else "")
+        f"{number(count)} {tr(STATUSES[str(reason)].english).lower()}"
+        + (
+            " " + tr("(under {limit} pixels)", limit=TRAINING_PIXELS)
+            if reason == "too_small"
+            else ""
+        )
         for reason, count in reasons.value_counts().items()
     )
     counts = Labels(labels.values, labels.number[usable]).counts
@@ -77,7 +82,7 @@ def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
             limit=FEWEST_PARCELS,
             field=field,
             tally=tally,
-            skipped=skipped or "none",
+            skipped=skipped or tr("none"),
         )
 
     def named(which: np.ndarray) -> str:
@@ -86,14 +91,24 @@ def choose(labels: Labels, evidence: pd.DataFrame, field: str) -> Examples:
     warnings = []
     if not enough.all():
         warnings.append(
-            f"These rare classes have fewer than {FEWEST_PARCELS} usable parcels, so the model "
-            f"does not learn them: {named(~enough)}."
+            tr(
+                "These rare classes have fewer than {fewest_parcels} usable parcels, so the model "
+                "does not learn them: {names}.",
+                fewest_parcels=FEWEST_PARCELS,
+                names=named(~enough),
+            )
         )
     if (rare := enough & (counts < RARE)).any():
         warnings.append(
-            f"These rare classes have fewer than {RARE} parcels, and will often be missed: "
-            f"{named(rare)}."
+            tr(
+                "These rare classes have fewer than {rare} parcels, and will often be missed: "
+                "{names}.",
+                rare=RARE,
+                names=named(rare),
+            )
         )
-    notes = [f"Labelled parcels that are left out: {skipped}."] if skipped else []
+    notes = (
+        [tr("Labelled parcels that are left out: {skipped}.", skipped=skipped)] if skipped else []
+    )
     rows = np.flatnonzero(usable & labels.spread(enough, False))
     return Examples(rows, labels.take(rows), notes, warnings)

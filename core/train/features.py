@@ -27,6 +27,7 @@ from ..series.screening import log_skipped
 from ..series.similarity import sample
 from ..series.table import Series
 from ..series.variables import holders
+from ..terms.language import tr
 from ..threads import in_threads
 from .graphs import INPUT, Graph
 
@@ -137,14 +138,18 @@ class Features:
         """
         needed = ("NDVI",) if encoder.inputs.partial else encoder.inputs.variables
         if not any_kind and "embedding" not in encoder.session.outputs:
-            obstacle = "it is not a network"
+            obstacle = tr("it is not a network")
         elif missing := [name for name in needed if name not in inputs.variables]:
-            obstacle = f"it needs {listing(missing)}, and there is only {listing(inputs.variables)}"
+            obstacle = tr(
+                "it needs {names}, and there is only {others}",
+                names=listing(missing),
+                others=listing(inputs.variables),
+            )
         else:
             return cls(inputs, encoder)
         if required:
             raise ParcelCropError("unsuitable_base_model", obstacle=obstacle)
-        feedback.info(f"The pretrained model is not used: {obstacle}.")
+        feedback.info(tr("The pretrained model is not used: {obstacle}.", obstacle=obstacle))
         return cls(inputs)
 
     def add_to_graph(self, graph: Graph) -> dict[str, str]:

@@ -14,6 +14,7 @@ from ..learn.inputs import to_grid
 from ..learn.model import Model
 from ..learn.support import Support
 from ..series.table import Series
+from ..terms.language import tr
 from ..threads import in_threads
 from .features import Features
 from .graphs import Graph
@@ -60,8 +61,11 @@ def fit_methods(
     if len(priors) > 1 and len(folds) > MAX_BLENDED:
         learnt = _thinned(training)
         feedback.info(
-            f"The blend learns from a random {learnt.sum():,} of the parcels, and is validated on "
-            "all. To learn from every one, choose a single method."
+            tr(
+                "The blend learns from a random {count:,} of the parcels, and is validated on all. "
+                "To learn from every one, choose a single method.",
+                count=learnt.sum(),
+            )
         )
 
     def part_of(rows: np.ndarray, numbers: np.ndarray) -> TrainingSet:

@@ -17,6 +17,7 @@ from ..learn.model import Model, load_model
 from ..series.season import mixed_in_season
 from ..series.table import Series
 from ..terms.fields import CODE_LIST_KEY, CORRECTION, INCOMPLETE_KEY, LABELS_KEY, REFINED_KEY
+from ..terms.language import tr
 from .refining import Refinement
 from .starting_point import StartingPoint
 
@@ -61,8 +62,11 @@ def refine_map(
     refinement = Refinement.of(start, labels, corrected, legend, feedback.part(0.4, 0.9))
     fields = refinement.fields()
     feedback.info(
-        f"Predicted without their own label, {refinement.agreement:.0%} of them get that crop. "
-        "Parcels that were labelled because they were doubtful do worse than the whole map."
+        tr(
+            "Predicted without their own label, {agreement:.0%} of them get that crop. Parcels "
+            "that were labelled because they were doubtful do worse than the whole map.",
+            agreement=refinement.agreement,
+        )
     )
 
     earlier = start.fields["crop"] if start.fields is not None else fields["crop"]
@@ -72,8 +76,14 @@ def refine_map(
     changed = int(((before != after) & ~corrected).sum())
     reliable = int(((fields["status"] == "ok") & ~mixed_in_season(series) | corrected).sum())
     feedback.info(
-        f"{changed:,} of {len(fields):,} parcels changed their crop ({changed / len(fields):.1%}). "
-        f"{reliable:,} are now reliable or set by you."
+        tr(
+            "{changed:,} of {fields:,} parcels changed their crop ({share:.1%}). {reliable:,} are "
+            "now reliable or set by you.",
+            changed=changed,
+            fields=len(fields),
+            share=changed / len(fields),
+            reliable=reliable,
+        )
     )
     records = {
         REFINED_KEY: "yes",

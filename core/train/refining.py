@@ -19,6 +19,7 @@ from ..learn.statuses import assess, withhold
 from ..learn.support import Support
 from ..learn.validity import Validity
 from ..terms.crops import NOT_FARMLAND
+from ..terms.language import tr
 from .classes import MIN_PROBABILITY, Classes
 from .crossfit import FOLDS, CrossFit, Problem
 from .graphs import Graph
@@ -59,11 +60,14 @@ class Refinement:
         if not labelled.any():
             statuses = start.facts["status"][labels.number >= 0].unique()
             raise ParcelCropError("labels_unseen", statuses=listing(statuses))
-        feedback.info(f"Learning from {labelled.sum():,} labelled parcels.")
+        feedback.info(tr("Learning from {count:,} labelled parcels.", count=labelled.sum()))
         if unused := ((labels.number >= 0) & ~labelled).sum():
             feedback.info(
-                f"{unused:,} labels are not learnt, because the parcel was not seen well enough "
-                "or the crop is among the rarest of very many."
+                tr(
+                    "{unused:,} labels are not learnt, because the parcel was not seen well enough "
+                    "or the crop is among the rarest of very many.",
+                    unused=unused,
+                )
             )
         space, problem = start.problem(classes, allowed)
         problem = replace(

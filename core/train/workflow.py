@@ -26,6 +26,7 @@ from ..learn.validity import Validity
 from ..series.joining import join
 from ..series.table import Series
 from ..terms.fields import CORRECTION, MODEL_KEY
+from ..terms.language import tr
 from .examples import Examples, choose, groups_of, large_enough, merged
 from .features import Features, local_inputs
 from .fitting import NETWORKS, Fitted, auto_priors, fit_methods, fit_networks
@@ -86,7 +87,11 @@ def train_model(
     """`everything` is cut to its season. Its parcels without a label help where labels are few."""
     for name in settings.unused():
         feedback.warn(
-            f"--{name.replace('_', '-')} has no effect with the method {settings.method}."
+            tr(
+                "--{name} has no effect with the method {method}.",
+                name=name.replace("_", "-"),
+                method=settings.method,
+            )
         )
     given = read_reference(parcels, settings.label_field)
     if settings.label_field.lower() == CORRECTION and is_prediction(parcels, "crop"):
@@ -113,7 +118,13 @@ def train_model(
     series, parcels = series.take(examples.rows), parcels.take(labelled[examples.rows])
     labels, method, seed = examples.labels, settings.method, settings.seed
     folds, side = assign_folds(labels.number, series.positions, settings.folds, seed)
-    feedback.info(f"Training on {len(series):,} parcels of {len(labels.values)} classes.")
+    feedback.info(
+        tr(
+            "Training on {series:,} parcels of {values} classes.",
+            series=len(series),
+            values=len(labels.values),
+        )
+    )
     feedback.progress(0.1)
 
     fitting = feedback.part(0.1, 1)
@@ -154,7 +165,7 @@ def train_model(
     groups = groups_of(labels.values, given, settings.legend)
     validity = replace(Validity.of(series), dates=Validity.of(everything).dates)
     model = replace(fitted.model, groups=groups, validity=validity, training=summary)
-    feedback.info(f"Cross-validated accuracy: {confusion.accuracy:.1%}.")
+    feedback.info(tr("Cross-validated accuracy: {accuracy:.1%}.", accuracy=confusion.accuracy))
 
     if model.inputs != features.inputs:  # a fine-tuned network keeps its own grid
         clear = to_grid(series, model.inputs).clear
@@ -175,7 +186,7 @@ def _refine(
     series: Series, crop_map: Parcels, settings: TrainingSettings, feedback: Feedback
 ) -> Training:
     """A map's corrections are its most unusual parcels, so they are added to its model."""
-    feedback.info("The corrections are added to what the map's model knows, as refine does.")
+    feedback.info(tr("The corrections are added to what the map's model knows, as refine does."))
     recorded = recorded_file(crop_map.source, records_of(crop_map.source), MODEL_KEY)
     refined = refine_map(
         series,
@@ -192,7 +203,9 @@ def _refine(
     # A label that names only a group stands for the likeliest crop of that group.
     truth = np.where(fit.problem.allowed[rows], probabilities, -1).argmax(axis=1)
     labels = Labels(list(model.classes), truth)
-    note = "These figures are for the corrected parcels alone, which are the hardest of the map."
+    note = tr(
+        "These figures are for the corrected parcels alone, which are the hardest of the map."
+    )
     fields = fit.fields().drop(columns="review").iloc[rows].reset_index(drop=True)
     fields["reference"], fields["fold"] = labels.column(), fit.problem.folds[rows] + 1
     return Training(

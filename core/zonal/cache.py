@@ -18,6 +18,7 @@ from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.paths import replacing, scratch_beside
 from ..imagery.scene import Scene
+from ..terms.language import tr
 from .scenes import Recipe
 from .zones import Zones
 
@@ -44,8 +45,12 @@ def _is_writable(feedback: Feedback) -> bool:
             return True
     except OSError as error:
         feedback.warn(
-            f"The cache {folder()} cannot be written ({error.strerror}), so this run does not use "
-            "it. Set PARCELCROP_CACHE to another folder to make later runs faster."
+            tr(
+                "The cache {folder} cannot be written ({strerror}), so this run does not use it. "
+                "Set PARCELCROP_CACHE to another folder to make later runs faster.",
+                folder=folder(),
+                strerror=error.strerror,
+            )
         )
         return False
 

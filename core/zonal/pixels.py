@@ -24,6 +24,7 @@ from ..imagery.rasters import Band, Grid, Reader, UnreadableRasterError
 from ..imagery.scene import Scene
 from ..imagery.variables import parse_variables
 from ..jobs.imagery import CloudMasking
+from ..terms.language import tr
 from ..workers import run_tasks
 from .index import PixelIndex
 from .probes import MISSING, in_hundredths
@@ -106,7 +107,9 @@ class PixelReader:
                 np.maximum(ndvi[places[number]], values, out=ndvi[places[number]])
             elif (name := self.scenes[number].name) not in self._unreadable:
                 self._unreadable.add(name)
-                self.feedback.warn(f"The scene {name} is skipped: {values}")
+                self.feedback.warn(
+                    tr("The scene {name} is skipped: {rows}", name=name, rows=values)
+                )
                 if len(self._unreadable) == len(self.scenes):
                     raise ParcelCropError("no_scene_readable", error=values)
             feedback.progress(done / len(self.scenes))

@@ -17,6 +17,7 @@ from ..feedback import Feedback
 from ..files.parcels import Parcels
 from ..imagery.footprints import no_overlap
 from ..imagery.rasters import Band, Reader, file_of, is_netcdf, open_bands
+from ..terms.language import tr
 from ..workers import run_tasks
 from .statistics import COUNTS, Pixels, parse_statistics, select_pixels
 from .zones import Zones
@@ -77,8 +78,11 @@ def zonal_statistics(
         if any((band.scale, band.offset) != (1, 0) for band in raster.bands)
     ]:
         feedback.info(
-            f"The scale and offset declared in {listing(dict.fromkeys(scaled), 4)} are applied. "
-            "Set --stored-values to use the stored numbers instead."
+            tr(
+                "The scale and offset declared in {names} are applied. Set --stored-values to use "
+                "the stored numbers instead.",
+                names=listing(dict.fromkeys(scaled), 4),
+            )
         )
     grids = [raster.bands[0].grid for raster in rasters]
     unplaced = [raster.bands[0].path for raster in rasters if not raster.bands[0].grid.crs]
@@ -109,8 +113,12 @@ def zonal_statistics(
         empty = np.logical_and.reduce([np.asarray(column.is_null()) for column in measured])
         if empty.any():
             feedback.warn(
-                f"{empty.sum():,} parcels hold no pixel with a value, so their statistics are "
-                f"empty: {listing(parcels.ids[empty])}."
+                tr(
+                    "{count:,} parcels hold no pixel with a value, so their statistics are empty: "
+                    "{names}.",
+                    count=empty.sum(),
+                    names=listing(parcels.ids[empty]),
+                )
             )
     return pa.table({name: columns[name] for name in column_names(rasters, statistics)})
 
