@@ -13,8 +13,8 @@ PIP := $(BIN)/python -I -m pip --disable-pip-version-check
 IN_QGIS := $(BIN)/python tools/in_qgis.py --qgis $(QGIS)
 MICROMAMBA := $(or $(shell command -v micromamba),.env/micromamba/bin/micromamba)
 
-.PHONY: help demo test test-engine test-qgis test-qgis-3.40 test-ranges test-windows lint zip \
-	model bench docs pins check-pins
+.PHONY: help demo test test-engine test-qgis test-qgis-3.40 test-ranges test-windows test-live \
+	lint zip model bench docs pins check-pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-16s%s\n", $$1, $$2}'
@@ -48,6 +48,9 @@ test-ranges: | $(MICROMAMBA) ## Run every job from the wheel, on the newest pack
 test-windows: $(ENGINE)/.ready .env/windows-old/python.exe ## Set up and classify on Windows Python, under Wine
 	$(BIN)/python tests/windows/under_wine.py .env/windows new
 	$(BIN)/python tests/windows/under_wine.py .env/windows-old old
+
+test-live: $(ENGINE)/.ready ## Check the real registers and catalogues; this alone needs the internet
+	$(BIN)/python -P tools/check_services.py $(ARGS)
 
 lint: $(ENGINE)/.dev-ready ## Run ruff on all code, and mypy on the plugin as it ships
 	$(BIN)/ruff check .

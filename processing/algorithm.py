@@ -16,7 +16,7 @@ from qgis.PyQt.QtCore import QDate, QUrl
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import ParcelCropError
-from ..core.jobs.download import Download
+from ..core.jobs.download import CatalogueOptions, Download
 from ..core.jobs.indices import Indices
 from ..core.jobs.options import Job, Kind, Result
 from ..core.jobs.paths import check_paths
@@ -30,7 +30,7 @@ from .sources import Source, raster_paths
 from .tags import tags
 
 ICON = str(Path(__file__).resolve().parents[1] / "icon.svg")
-KEYS = "KEYS"
+KEYS, SUBSCRIPTION = "KEYS", "SUBSCRIPTION_KEY"
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
@@ -97,17 +97,26 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             self.addParameter(rasters.load_parameter())
         for name, (kind, label) in self.job.results.items():
             self.addOutput(parameters.make_output(name, kind, label))
+        if issubclass(self.job, CatalogueOptions):
+            self._add_key_parameters()
         if self.job is Download:
-            self._add_download_parameters()
+            self._preset_dates()
         if any(option.name == "season" and option.required for option in options):
             self.parameterDefinition("SEASON").setGuiDefaultValueOverride(_last_harvest())
 
-    def _add_download_parameters(self) -> None:
-        """Add a parameter for stored keys, and preset the dates to the last complete season."""
-        keys = QgsProcessingParameterAuthConfig(KEYS, tr("Copernicus keys"), optional=True)
-        keys.setHelp(tr("The access key as user name, and the secret key as password."))
-        keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
-        self.addParameter(keys)
+    def _add_key_parameters(self) -> None:
+        """Add the parameters for keys in QGIS's authentication store."""
+        copernicus = QgsProcessingParameterAuthConfig(KEYS, tr("Copernicus keys"), optional=True)
+        copernicus.setHelp(tr("The access key as user name, and the secret key as password."))
+        label = tr("Planetary Computer subscription key")
+        microsoft = QgsProcessingParameterAuthConfig(SUBSCRIPTION, label, optional=True)
+        microsoft.setHelp(tr("The key as password. It is needed only if radar is refused."))
+        for keys in (copernicus, microsoft):
+            keys.setFlags(keys.flags() | Qgis.ProcessingParameterFlag.Advanced)
+            self.addParameter(keys)
+
+    def _preset_dates(self) -> None:
+        """Preset the dates to the last complete season."""
         harvest = _last_harvest()
         self.parameterDefinition("START").setGuiDefaultValueOverride(QDate(harvest - 1, 9, 1))
         self.parameterDefinition("END").setGuiDefaultValueOverride(QDate(harvest, 10, 31))
@@ -133,9 +142,17 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         if engine is None:
             raise PluginError(settings.set_up_advice())
         self._engine = engine
-        self._environment = settings.network_variables() if self.job.uses_network else {}
-        if self.job is Download and (keys := self.parameterAsString(values, KEYS, context)):
-            self._environment |= settings.key_variables(keys)
+        self._environment: dict[str, str] = {}
+        reads_own_scenes = self.parameterDefinition("SCENES") and not self.parameterAsString(
+            values, "SOURCE", context
+        )
+        if self.job.uses_network and not reads_own_scenes:
+            self._environment = settings.network_variables()
+        if issubclass(self.job, CatalogueOptions):
+            if keys := self.parameterAsString(values, KEYS, context):
+                self._environment |= settings.key_variables(keys)
+            if key := self.parameterAsString(values, SUBSCRIPTION, context):
+                self._environment |= settings.subscription_variables(key)
 
     def _read_parameters(self, values: dict[str, Any], context: QgsProcessingContext) -> None:
         self._options: dict[str, Any] = {}

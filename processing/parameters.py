@@ -67,7 +67,7 @@ def make_parameter(option: Option, needs_geometry: bool) -> Parameter:
         parameter.setMetadata(
             {"widget_wrapper": {"decimals": 3 if 0 < option.minimum < 0.01 else 2}}
         )
-    if option.kind in (Kind.LAYER_OUTPUT, Kind.TABLE_OUTPUT):
+    if option.kind in (Kind.LAYER_OUTPUT, Kind.TABLE_OUTPUT, Kind.FOLDER_OUTPUT):
         parameter.setCreateByDefault(option.required)
     return parameter
 

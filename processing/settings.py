@@ -13,7 +13,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from ..core.jobs.download import ACCESS_KEY, CERTIFICATES, SECRET_KEY
+from ..core.jobs.download import ACCESS_KEY, CERTIFICATES, SECRET_KEY, SUBSCRIPTION_KEY
 from ..i18n import tr
 from .engine import client
 from .errors import PluginError
@@ -75,3 +75,16 @@ def key_variables(config_id: str) -> dict[str, str]:
             ).format(name=config.name() or config_id)
         )
     return keys
+
+
+def subscription_variables(config_id: str) -> dict[str, str]:
+    """The key of Planetary Computer in one of QGIS's authentication configurations."""
+    config = QgsAuthMethodConfig()
+    QgsApplication.authManager().loadAuthenticationConfig(config_id, config, True)
+    if not (key := config.config("password")):
+        raise PluginError(
+            tr("The authentication '{name}' gave no key: store the key as its password.").format(
+                name=config.name() or config_id
+            )
+        )
+    return {SUBSCRIPTION_KEY: key}

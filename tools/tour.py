@@ -44,6 +44,7 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "zonal": {"rasters": From("indices", "LAYERS"), **parcels, "output": "zonal.gpkg"},
         "extract": {**scenes, **parcels, "output": "series.gpkg"},
         "classify": {**scenes, **parcels, "output": "crops.gpkg"},
+        "map": {**area, "source": catalogue, "output": "map.gpkg"},
         "impute": {**series, "output": "filled.gpkg"},
         "compare": {**series, "variables": "NDVI", "output": "methods.html"},
         "temporal": {"series": From("impute"), **parcels, "output": "temporal.gpkg"},
@@ -94,7 +95,7 @@ def _register(path: str) -> dict[str, Any]:
 
 @contextmanager
 def local_catalogue(scenes: Path) -> Iterator[str]:
-    """The address of a STAC service on this computer, with the red band and mask of `scenes`.
+    """The address of a STAC service on this computer, with SAFE products or the sample's scenes.
 
     A register of twelve parcels within the sample's area is at /ogc.
     """
@@ -116,6 +117,8 @@ def local_catalogue(scenes: Path) -> Iterator[str]:
                     body = file.read(int(span[2]) + 1 - first)
                 size = path.stat().st_size
                 self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{size}")
+            elif self.path in files:
+                body = files[self.path].read_bytes()
             else:
                 search = {"rel": "search", "href": f"{address}/search", "method": "POST"}
                 page = {"features": items, "links": []}
@@ -124,9 +127,9 @@ def local_catalogue(scenes: Path) -> Iterator[str]:
                 self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(b"" if self.command == "HEAD" else body)
 
-        do_POST = do_GET
+        do_HEAD = do_POST = do_GET
 
         def log_message(self, *arguments: Any) -> None:
             pass
@@ -137,8 +140,14 @@ def local_catalogue(scenes: Path) -> Iterator[str]:
         everywhere = [[[-180, -90], [180, -90], [180, 90], [-180, 90], [-180, -90]]]
         for mask in sorted(scenes.rglob("*_SCL_20m.*")):
             day = re.findall(r"\d{8}", mask.name)[0]
-            red = [*scenes.rglob(f"*{day}*_B04_10m.*"), *scenes.rglob(f"*{day}_10m.*")][0]
-            bands = {"B04": red, "SCL": mask}
+            # The finest file of each band comes last, and so counts.
+            own = sorted(scenes.rglob(f"*{day}*_B??_?0m.jp2"), reverse=True)
+            bands = {path.name.split("_")[-2]: path for path in own} or {
+                # The sample has stacks. Their first bands will do to show that a job runs.
+                "B04": mask.with_name(mask.name.replace("SCL_20m", "10m")),
+                "B08": mask.with_name(mask.name.replace("SCL_20m", "20m")),
+            }
+            bands["SCL"] = mask
             files |= {f"/{path.name}": path for path in bands.values()}
             items.append(
                 {

@@ -38,9 +38,14 @@ class Menu:
         self.dialog: SetupDialog | None = None
         self.inspector: Any = None
         self._notice: Any = None
-        self.classify = self.add(tr("Classify crops…"), lambda: self._with_engine(_open_classify))
-        self.classify.setIcon(QIcon(ICON))
-        iface.addToolBarIcon(self.classify)
+        self.map = self.add(
+            tr("Area to crop map…"), lambda: self._with_engine(partial(_open_dialog, "map"))
+        )
+        self.map.setIcon(QIcon(ICON))
+        iface.addToolBarIcon(self.map)
+        self.classify = self.add(
+            tr("Classify crops…"), lambda: self._with_engine(partial(_open_dialog, "classify"))
+        )
         self.sample = self.add(
             tr("Open the sample, classified"), lambda: self._with_engine(self._make_sample)
         )
@@ -73,7 +78,7 @@ class Menu:
     def remove(self) -> None:
         QgsProject.instance().layerWasAdded.disconnect(translate_style)
         self._hide_notice()
-        self.iface.removeToolBarIcon(self.classify)
+        self.iface.removeToolBarIcon(self.map)
         self.iface.removeToolBarIcon(self.inspect)
         if self.inspector:
             self.inspector.remove()
@@ -115,7 +120,7 @@ class Menu:
             self.iface.messageBar().popWidget(self._notice)
         self._notice = None
 
-    def _with_engine(self, callback: Callable[[], None]) -> None:
+    def _with_engine(self, callback: Callable[[], object]) -> None:
         if settings.find_engine():
             callback()
         elif not (self.dialog and self.dialog.isVisible()):
@@ -184,12 +189,6 @@ class Menu:
 
         run.ended.connect(end)
         run.start()
-
-
-def _open_classify() -> None:
-    from qgis import processing
-
-    processing.execAlgorithmDialog("parcelcrop:classify")
 
 
 def _open_dialog(job: str) -> None:

@@ -1,43 +1,63 @@
 """`classify`: `extract`, then `predict`."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
 from ..crops.labels import read_reference
+from ..errors import ParcelCropError
 from ..feedback import Feedback
 from ..files.outputs import series_place, write_table
-from ..files.parcels import read_parcels
+from ..files.parcels import Parcels, read_parcels
 from ..files.user_work import check_layer, check_table
-from ..imagery.catalog import find_scenes
 from ..jobs.classify import Classify
 from ..jobs.extract import ExtractionSettings
 from ..jobs.options import Result
 from ..learn.mapping import map_crops
-from ..learn.measuring import extraction_for
-from ..learn.model import load_model
+from ..learn.measuring import extraction_for, variables_for
+from ..learn.model import Model, load_model
 from ..series.extraction import extracted
 from ..series.season import check_season, in_season
 from ._inputs import season_of, with_any_labels
+from ._scenes import opened_scenes
 from .predict import deliver
 
 
 def run(job: Classify, feedback: Feedback) -> Result:
     model = load_model(job.model)
-    parcels = read_parcels(job.parcels, job.id_field)
-    parcels, field = with_any_labels(job, parcels, feedback)
+    parcels, field = with_any_labels(job, read_parcels(job.parcels, job.id_field), feedback)
+    return classify(job, model, parcels, field, feedback, {})
+
+
+def classify(
+    job: Classify,
+    model: Model,
+    parcels: Parcels,
+    field: str | None,
+    feedback: Feedback,
+    records: Mapping[str, str],
+) -> Result:
+    """Map these parcels, refined with the crops in `field`. The map stores the `records`."""
+    # What would stop the run at its end stops it here, before the long part.
     if field:
         read_reference(parcels, field)
-    scenes = find_scenes(job.imagery, feedback.part(0, 0.05), radar=True)
-    season = season_of(job, feedback, model.inputs.season_start)
-    # What would stop the run at its end stops it here, before the long part.
-    check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), season)
     check_layer(job.output, parcels)
     stored = job.series or (job.output and series_place(job.output))
     check_table(stored)
-
+    if job.source and model.inputs.radar and not job.radar:
+        raise ParcelCropError("model_needs_radar")
+    if job.radar and not (field or model.inputs.radar):
+        feedback.warn("Radar is stored in the series, but helps the map only once crops are known.")
+    season = season_of(job, feedback, model.inputs.season_start)
     given = job.settings(ExtractionSettings, variables=None, statistics=())
-    settings = extraction_for(model, scenes, given)
-    with extracted(scenes, parcels, settings, feedback.part(0.05, 0.8)) as result:
-        series = in_season(result.series(), season, feedback)
+
+    needed = replace(given, variables=variables_for(model))
+    opening = opened_scenes(job, parcels, season, needed, feedback.part(0, 0.8))
+    with opening as (scenes, folder, step):
+        check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), season)
+        with extracted(scenes, parcels, extraction_for(model, scenes, given), step) as result:
+            series = in_season(result.series(), season, feedback)
     address = write_table(series.batches(), job.series) if job.series else str(stored)
     if field:
         from ..train.refined_map import refine_map
@@ -53,4 +73,7 @@ def run(job: Classify, feedback: Feedback) -> Result:
         ).layer
     else:
         layer = map_crops(series, parcels, model, feedback.part(0.8, 0.95), job.screen_clouds)
+    layer = replace(layer, metadata={**layer.metadata, **records})
+    if folder and folder.exists():  # The map records it, so that its parcels get pictures.
+        job = replace(job, scenes=folder)
     return deliver(layer, series, job, job.series, feedback) | {"SERIES": address}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from ..feedback import Feedback
 from ..files.cells import find_column
 from ..files.outputs import ResultLayer
+from ..files.parcels import Parcels
 from ..remote.registers import OfficialParcels
-from ..terms.fields import REGISTER_KEY, REGISTER_LICENCE_KEY, REGISTER_YEAR_KEY
+from ..terms.fields import ID, REGISTER_KEY, REGISTER_LICENCE_KEY, REGISTER_YEAR_KEY
 from ..terms.language import tr
 from .code_lists import with_code_list
 from .preparation import code_field, decoded_fields, prepared_style, with_areas
@@ -18,6 +19,11 @@ class Declarations:
     year: int | None  # of the register
     #: The field of the season's declared crops. None if they are another year's, or not there.
     label_field: str | None
+
+    def parcels(self) -> Parcels:
+        """The parcels with the decoded crops and the source among their own fields."""
+        table = self.layer.table()
+        return self.layer.parcels.with_fields(table.drop_columns([ID, "area_ha", "repaired"]))
 
 
 def declarations(

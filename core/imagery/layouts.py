@@ -24,6 +24,7 @@ from .sensors import SENTINEL_2
 OFFSET = -1000
 OFFSET_BASELINE = 4.0
 OFFSET_DATE = datetime.date(2022, 1, 25)
+_EARTH_SEARCH_KEPT_OFFSET_UNTIL = datetime.date(2022, 2, 27)
 LOOSE = "band files"
 
 _ESA_NAME = re.compile(r"S2[A-D]_MSIL(?:1C|2A)_\d{8}T\d{6}_N\d{4}_R\d{3}_T\w{5}(?:_\d{8}T\d{6})?")
@@ -52,6 +53,7 @@ class Product:
     offset: float | None = None
     band_offsets: dict[str, float] = field(default_factory=dict)
     certain: bool = False
+    doubtful: bool = False  # Its source often states an offset that is not there.
     never_offset: bool = False  # This layout never has one, so --offset does not apply.
     reason: str = ""
     nodata: float | None = None
@@ -305,6 +307,15 @@ def stac_product(item: dict[str, Any]) -> Product:
         return replace(
             product, offset=0, certain=True, reason=tr("Earth Search has already removed it")
         )
+    # Its older collection also says false where the offset is out. It was measured as really in
+    # only for a month (Element84/earth-search, issues 66 and 71).
+    is_doubtful = (
+        properties.get("earthsearch:boa_offset_applied") is False
+        and item.get("collection") != "sentinel-2-c1-l2a"
+        and (product.date or OFFSET_DATE) > _EARTH_SEARCH_KEPT_OFFSET_UNTIL
+    )
+    if is_doubtful:
+        product = replace(product, certain=False, doubtful=True)
     spectral = (a for key, a in assets.items() if set(names.layers_in(key)) & set(SENTINEL_2.bands))
     for asset in spectral:
         bands = asset.get("raster:bands") or asset.get("bands")

@@ -341,6 +341,8 @@ def _decide(candidate: Candidate, sign: Sign | None, signs: Signs, voted: int | 
             "its numbers are too large to be reflectance times 10,000. Set --scale to the "
             "number that stands for 1, which is 65535 in 16-bit files from Copernicus Browser"
         )
+    elif product.offset and product.doubtful and Sign.BRIGHT_VEGETATION not in signs:
+        _set_offset(candidate, 0, "Earth Search removes it, and no pixel shows that it is in")
     elif product.offset:
         if Sign.DARK_PIXELS not in signs or sign is Sign.BRIGHT_VEGETATION:
             _set_offset(candidate, product.offset, product.reason, product.band_offsets)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .download import OptionalSourceOptions
 from .extract import ExtractOptions
 from .imagery import formula_option
 from .options import Group, Kind, Layer, option
@@ -11,7 +12,7 @@ from .shared import SeasonOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classify(ExtractOptions, RefiningOptions, MapOptions, SeasonOptions):
+class Classify(ExtractOptions, OptionalSourceOptions, RefiningOptions, MapOptions, SeasonOptions):
     """Make a crop map from a folder of Sentinel-2 scenes and a parcel layer, in one step.
 
     Give it Level-2A scenes of one season, at least from spring to autumn, with as many dates as

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from .download import OptionalSourceOptions
 from .imagery import VARIABLES_HELP, CloudMasking, HazeOptions, SceneOptions, formula_option
 from .options import Group, Kind, Layer, option
-from .shared import ParcelOptions
+from .shared import ParcelOptions, SeasonOptions
 from .zonal import STATISTICS_HELP, SchedulerOptions
 
 
@@ -55,7 +56,7 @@ class ExtractOptions(SceneOptions, ParcelOptions, HazeOptions, SchedulerOptions)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Extract(ExtractOptions):
+class Extract(ExtractOptions, OptionalSourceOptions, SeasonOptions):
     """Measure every parcel on every clear date of a season of Sentinel-2 scenes.
 
     The result is a series table, with a row per parcel and date, which the other algorithms read.

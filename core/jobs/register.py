@@ -14,7 +14,7 @@ class RegisterOptions(Job):
 
     area: Box | Layer | None = option(
         Kind.AREA,
-        "Area",
+        "Area of interest",
         "A box that you draw on the map. On the command line, give west,south,east,north in "
         "degrees, or a file of polygons.",
         None,

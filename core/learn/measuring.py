@@ -32,3 +32,13 @@ def extraction_for(
         buffer=trained.buffer if given.buffer is None else given.buffer,
         screen_haze=given.screen_haze and trained.screen_haze,
     )
+
+
+def variables_for(model: Model) -> tuple[str, ...] | None:
+    """The bands to download for a model; None for all the usual ones."""
+    inputs = model.inputs
+    if inputs.partial:
+        return None
+    read = [variable(name) for name in inputs.variables if name not in inputs.computed]
+    read += [*inputs.definitions.values(), *own_variables(inputs.extraction.formulas)]
+    return tuple(sorted({band for each in read if each for band in each.bands})) or None

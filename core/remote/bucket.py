@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import ParcelCropError
 from ..files.parcels import LON_LAT, transformer
 from ..imagery import names
-from .ranges import Client, without_secrets
+from .connection import Client, without_secrets
 from .stac import MAX_PAGES, Item
 
 BUCKET = "gcp-public-data-sentinel-2"

@@ -4,7 +4,8 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from .certificates import trusted_certificates
 WAITS = (0.5, 1, 2, 4, 8)  # seconds before each new try
 #: The same when a quota is used up. Quotas are counted by the minute, so these outlast one.
 QUOTA_WAITS = (1, 4, 10, 20, 30, 30)
+QUOTA_SECONDS = 60
 MAX_WAIT = 300  # seconds, even if the server asks for more
 TIMEOUT = (15, 60)  # seconds to connect, and seconds without receiving a byte
 MAX_BYTES = 64 * 2**20  # of a catalogue's reply
@@ -63,8 +65,17 @@ def status_failure(url: str, status: int) -> ParcelCropError:
 def gdal_failure(url: str, message: str) -> ParcelCropError | None:
     """What a message of GDAL says about the network; None if it is about something else."""
     message = re.sub(r"(https?://|/vsi)\S+", "", message)
-    if status := re.search(r"HTTP (?:error|response) code[^:]*: *([45]\d\d)", message):
+    if status := re.search(
+        r"(?:HTTP (?:error|response) code[^:]*: *|response_code=)([45]\d\d)", message
+    ):
         return status_failure(url, int(status[1]))
+    # S3 answers in words, which GDAL passes on without the status.
+    if re.search(r"AccessDenied|Access Denied|InvalidAccessKeyId|SignatureDoesNotMatch", message):
+        return status_failure(url, 403)
+    if re.search(r"NoSuchKey|ObjectNotFound|key does not exist", message):
+        return status_failure(url, 404)
+    if re.search(r"SlowDown|TooManyRequests|reduce your request rate", message):
+        return status_failure(url, 429)
     if re.search(r"certificate|SEC_E_UNTRUSTED", message, re.IGNORECASE):
         return ParcelCropError("certificate_untrusted", url=without_secrets(url))
     if re.search(r"proxy|CONNECT tunnel", message, re.IGNORECASE):
@@ -75,8 +86,11 @@ def gdal_failure(url: str, message: str) -> ParcelCropError | None:
 class Client:
     """Makes requests from any thread. Setting `stop` ends their waits."""
 
-    def __init__(self, address: str, feedback: Feedback = SILENT) -> None:
+    def __init__(self, address: str, feedback: Feedback = SILENT, quota: int = 0) -> None:
+        """`quota` is the number of requests that the service allows in a minute, if it has one."""
         self.stop = threading.Event()
+        self._quota, self._reserved = quota, deque[tuple[float, int]]()
+        self._lock = threading.Lock()
         self.address, self._feedback = address, feedback
         # A reply from a secure service may not send us to an insecure one.
         self._schemes = ("https://",) if address.startswith("https") else ("http://", "https://")
@@ -112,21 +126,43 @@ class Client:
             raise MissingError("not_a_catalogue", url=without_secrets(url))
         return reply
 
-    def request(self, url: str, method: str = "GET", **details: Any) -> bytes:
+    def request(
+        self, url: str, method: str = "GET", tries: int | None = None, **details: Any
+    ) -> bytes:
         """The body of a successful reply."""
-        return self.retrying(lambda: self.once(url, method, **details))
+        return self.retrying(lambda: self.once(url, method, **details), tries)
 
-    def retrying(self, attempt: Callable[[], T]) -> T:
-        """Call `attempt` until it raises no `TransferError`, or the waits are used up."""
+    def retrying(self, attempt: Callable[[], T], tries: int | None = None) -> T:
+        """Call `attempt` until it raises no `TransferError`, or the waits are used up.
+
+        With `tries`, a fault of the service itself is given only that many.
+        """
         usual, for_quota = iter(WAITS), iter(QUOTA_WAITS)
+        waits: dict[str, Iterator[float]] = {"quota_exceeded": for_quota}
+        if tries:
+            waits["service_failing"] = iter(WAITS[: tries - 1])
         while True:
             try:
                 return attempt()
             except TransferError as error:
-                wait = next(for_quota if error.code == "quota_exceeded" else usual, None)
-                if wait is None:
+                if (wait := next(waits.get(error.code, usual), None)) is None:
                     raise
                 self.wait(min(max(wait, error.retry_after), MAX_WAIT))
+
+    def reserve(self, count: int) -> None:
+        """Wait until the service's quota has room for this many requests."""
+        while self._quota:
+            with self._lock:
+                now = time.monotonic()
+                while self._reserved and self._reserved[0][0] <= now:
+                    self._reserved.popleft()
+                used = sum(number for _, number in self._reserved)
+                if not used or used + count <= self._quota:
+                    self._reserved.append((now + QUOTA_SECONDS, count))
+                    return
+                free_at = self._reserved[0][0]
+            if self.stop.wait(free_at - now):
+                raise CancelledError
 
     def wait(self, seconds: float) -> None:
         if seconds >= _LONG_WAIT and time.monotonic() > self._explained_until:

@@ -1,78 +1,117 @@
-"""Authentication for the sources that need a token or keys."""
+"""How GDAL is let in to the files of a source: anonymously, with a token, or with S3 keys."""
 
-import datetime
-import hashlib
-import hmac
 import os
 import threading
-from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from requests import PreparedRequest
+from rasterio.session import Session
 
 from ..errors import ParcelCropError
-from ..jobs.download import ACCESS_KEY, SECRET_KEY
-from .ranges import Access, Client
+from ..jobs.download import ACCESS_KEY, SECRET_KEY, SUBSCRIPTION_KEY
+from .connection import Client, RefusedError, without_secrets
+
+
+class Access(Session):
+    """Anonymous access. As a session of rasterio, it gives GDAL its credentials."""
+
+    def get_credential_options(self) -> dict[str, str]:
+        return {}
+
+    def address(self, href: str) -> str:
+        """The web address of a file that a catalogue lists."""
+        return href
+
+    def path(self, url: str) -> str:
+        """The name under which GDAL reads a file."""
+        return f"/vsicurl/{url}"
+
+    def renew(self, refused_path: str) -> bool:
+        """Renew the credentials after a refusal, and say whether another try can help."""
+        return False
+
+    def refusal(self, url: str) -> RefusedError:
+        return RefusedError("service_refused", url=without_secrets(url))
 
 
 class Token(Access):
-    """Planetary Computer's short-lived token: one for all threads, renewed when it is refused."""
+    """Planetary Computer's short-lived token: one for all threads, renewed when it is refused.
 
-    remedy = "try again later, or choose another source"
+    The package planetary-computer is not used, because it leaves the files of a mirror unsigned,
+    and keeps a token that was refused. tests/imagery/test_libraries.py shows both.
+    """
 
     def __init__(self, client: Client, url: str) -> None:
         self._client, self._url = client, url
         self._token = ""  # nosec B105
         self._lock = threading.Lock()
+        key = _secret(SUBSCRIPTION_KEY)
+        self._headers = {"Ocp-Apim-Subscription-Key": key} if key else {}
 
-    def __call__(self, request: PreparedRequest) -> PreparedRequest:
+    def path(self, url: str) -> str:
         with self._lock:
-            self._token = self._token or str(self._client.json(self._url).get("token"))
-            request.url = f"{request.url}{'&' if '?' in str(request.url) else '?'}{self._token}"
-            request.token = self._token  # type: ignore[attr-defined]
-        return request
+            self._token = self._token or self._new_token()
+            return f"/vsicurl/{url}{'&' if '?' in url else '?'}{self._token}"
 
-    def renew(self, refused: PreparedRequest) -> bool:
+    def renew(self, refused_path: str) -> bool:
         with self._lock:
-            if getattr(refused, "token", self._token) == self._token:
+            if refused_path.endswith(self._token):
                 self._token = ""  # nosec B105
         return True
+
+    def refusal(self, url: str) -> RefusedError:
+        url = without_secrets(url)
+        if self._headers:
+            return RefusedError("subscription_refused", url=url, variable=SUBSCRIPTION_KEY)
+        return RefusedError("subscription_needed", url=url, variable=SUBSCRIPTION_KEY)
+
+    def _new_token(self) -> str:
+        try:
+            return str(self._client.json(self._url, headers=self._headers).get("token"))
+        except ParcelCropError as error:
+            # Without a token no file can be read, so the run stops and no scene is skipped.
+            cause = self.refusal(self._url) if isinstance(error, RefusedError) else error
+            raise ParcelCropError("no_token", cause=cause) from None
 
 
 class S3Keys(Access):
     """Copernicus Data Space's S3 keys, from the environment. Only `endpoint` gets them."""
 
-    remedy = "check the Copernicus S3 keys, and that they have not expired"
-
-    def __init__(self) -> None:
-        default = "https://eodata.dataspace.copernicus.eu"
-        self.endpoint = os.environ.get("CDSE_S3_ENDPOINT", default).rstrip("/")
-        self._keys = os.environ.get(ACCESS_KEY, "").strip(), os.environ.get(SECRET_KEY, "").strip()
-        if not all(key and key.isascii() and key.isprintable() for key in self._keys):
+    def __init__(self, endpoint: str) -> None:
+        self._endpoint = os.environ.get("CDSE_S3_ENDPOINT", endpoint).rstrip("/")
+        self._keys = _secret(ACCESS_KEY), _secret(SECRET_KEY)
+        if not all(self._keys):
             raise ParcelCropError("keys_missing", access_key=ACCESS_KEY, secret_key=SECRET_KEY)
 
-    def __call__(self, request: PreparedRequest) -> PreparedRequest:
-        if (url := str(request.url)).startswith(self.endpoint + "/"):
-            now = datetime.datetime.now(datetime.UTC)
-            request.headers.update(sign_s3(url, {}, *self._keys, "default", now))
-        return request
+    def get_credential_options(self) -> dict[str, str]:
+        """All of them are set, so that GDAL takes nothing from the user's account with Amazon."""
+        scheme, _, host = self._endpoint.partition("://")
+        return dict(
+            zip(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), self._keys, strict=True)
+        ) | {
+            "AWS_SESSION_TOKEN": "",  # nosec B105
+            "AWS_S3_ENDPOINT": host,
+            "AWS_HTTPS": "YES" if scheme == "https" else "NO",
+            "AWS_REGION": "default",
+            "AWS_VIRTUAL_HOSTING": "FALSE",
+            "AWS_NO_SIGN_REQUEST": "NO",
+            "AWS_REQUEST_PAYER": "",
+        }
+
+    def address(self, href: str) -> str:
+        if href.startswith("s3://eodata/"):
+            return f"{self._endpoint}/{href.removeprefix('s3://')}"
+        return href
+
+    def path(self, url: str) -> str:
+        if url.startswith(f"{self._endpoint}/"):
+            return f"/vsis3{url.removeprefix(self._endpoint)}"
+        return super().path(url)
+
+    def refusal(self, url: str) -> RefusedError:
+        return RefusedError("keys_refused", url=urlsplit(url).hostname)
 
 
-def sign_s3(
-    url: str, headers: Mapping[str, str], key: str, secret: str, region: str, now: datetime.datetime
-) -> dict[str, str]:
-    """The headers of a GET without a query, by AWS Signature Version 4."""
-    parts, time, empty_hash = urlsplit(url), f"{now:%Y%m%dT%H%M%SZ}", hashlib.sha256().hexdigest()
-    added = {"x-amz-content-sha256": empty_hash, "x-amz-date": time}
-    signed = dict(sorted({"host": parts.netloc, **headers, **added}.items()))
-    lines = "".join(f"{name}:{value}\n" for name, value in signed.items())
-    request = "\n".join(["GET", parts.path, "", lines, ";".join(signed), empty_hash])
-    scope = f"{time[:8]}/{region}/s3/aws4_request"
-    text = f"AWS4-HMAC-SHA256\n{time}\n{scope}\n{hashlib.sha256(request.encode()).hexdigest()}"
-    signature = f"AWS4{secret}".encode()
-    for step in (*scope.split("/"), text):
-        signature = hmac.digest(signature, step.encode(), "sha256")
-    return added | {
-        "Authorization": f"AWS4-HMAC-SHA256 Credential={key}/{scope},"
-        f"SignedHeaders={';'.join(signed)},Signature={signature.hex()}"
-    }
+def _secret(variable: str) -> str:
+    """A key from the environment; "" if there is none, or if it could not be sent in a header."""
+    key = os.environ.get(variable, "").strip()
+    return key if key.isascii() and key.isprintable() else ""

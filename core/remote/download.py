@@ -1,170 +1,280 @@
 """Downloading the scenes that the parcels need: first the cloud masks, then the bands."""
 
 import datetime
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import as_completed
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-import shapely
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import Parcels
-from ..imagery.variables import parse_variables
 from ..threads import threads
-from .ranges import MissingError, TransferError, without_secrets
+from .area import Area
+from .connection import MissingError, RefusedError, TransferError, without_secrets
 from .sources import Source
 from .stac import RemoteScene
-from .subsets import Area, Subset, SubsetFetcher
+from .subsets import MIN_CLEAR_SHARE, MIN_GAIN, SceneFolder, Subset
 
-CONNECTIONS = 4  # the most that Copernicus Data Space allows
-MAX_FAILURES = 4  # After this many scenes fail, the service is taken to be down.
-#: A longer period or a wider area is almost surely a mistake in the dates or in the CRS.
-MAX_YEARS = 12
-MAX_DEGREES = 30
+#: After this many scenes fail or are refused, the fault is taken to be the service's, not theirs.
+MAX_FAILURES = 4
+MAX_YEARS = 12  # A longer period is almost surely a mistake in the dates.
+_REPORT_EVERY = 20  # seconds between two messages about the time left
 
 T = TypeVar("T")
-R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to download. `mask_classes` are the SCL classes that hide the ground."""
+
+    period: tuple[datetime.date, datetime.date]
+    bands: Sequence[str]
+    mask_classes: Sequence[str]
+    min_clear_share: float = MIN_CLEAR_SHARE
 
 
 def download_scenes(
-    source: Source,
+    sources: Sequence[Source],
     parcels: Parcels,
-    period: tuple[datetime.date, datetime.date],
-    variables: Sequence[str],
-    mask_classes: Sequence[str],
+    request: Request,
     output: Path,
     feedback: Feedback,
     *,
     estimate_only: bool = False,
+    on_arrival: Callable[[Path], None] = lambda folder: None,
 ) -> float:
-    """Fetch the clear scenes that `output` lacks, and return their estimated size in megabytes."""
-    start, end = period
+    """Fetch the clear scenes that `output` lacks, and return their estimated size in megabytes.
+
+    `on_arrival` is given the folder of each scene as soon as it is whole.
+    """
+    start, end = request.period
     if not 0 <= (end - start).days <= 366 * MAX_YEARS:
         raise ParcelCropError("bad_period", start=start, end=end, limit=MAX_YEARS)
-    bands = sorted({band for variable in parse_variables(variables) for band in variable.bands})
     area, is_new_folder = Area(parcels), not output.exists()
-    scenes = [s for s in source.search(period, _corners(area, parcels)) if len(area.under(s))]
-    feedback.progress(0.05)
-    if not scenes:
-        raise ParcelCropError(
-            "no_remote_scenes", address=without_secrets(source.address), start=start, end=end
-        )
-    download = _Download(
-        source, area, SubsetFetcher(source, area, bands, mask_classes, output), feedback
+    found = [(s, scene) for s in sources for scene in _search(s, area, request, feedback)]
+    folder = SceneFolder(
+        output, area, sorted(request.bands), request.mask_classes, request.min_clear_share
     )
-    subsets = download.plan(scenes)
-    if incomplete := [c.scene.item["id"] for c in subsets if not set(bands) <= set(c.scene.files)]:
-        feedback.warn(f"The source lacks some of the bands for {listing(incomplete, 4)}.")
-    pending = [subset for subset in subsets if not download.fetcher.is_complete(subset.name)]
-    size = sum(sum(subset.sizes.values()) for subset in pending) / 1e6
-    dates, clear = {scene.date for scene in scenes}, {subset.scene.date for subset in subsets}
-    feedback.info(
-        f"The parcels are wholly or partly clear on {len(clear)} of {len(dates)} dates. Scenes "
-        f"already here: {len(subsets) - len(pending)}. To download: {len(pending)}, of about "
-        f"{size:,.1f} MB."
-    )
-    fetched = len(pending) if estimate_only else download.fetch(pending)
-    download.raise_failures()
-    if not estimate_only or not subsets:
-        download.fetcher.remove_unfinished()
-    if not fetched and len(pending) == len(subsets):
+    with threads(min(source.service.connections for source in sources)) as pool:
+        download = _Download(found, area, folder, request.bands, pool, feedback)
+        try:
+            subsets = download.plan({scene.date for _, scene in found}, feedback.part(0.05, 0.15))
+            size = download.announce(subsets)
+            if not estimate_only:
+                subsets = download.fetch(subsets, feedback.part(0.15, 1), on_arrival)
+        except BaseException:
+            for source in sources:
+                source.client.stop.set()
+            raise
+    is_empty = not any(subset.source is sources[0] for subset in subsets)
+    download.raise_failures(subsets)
+    if not estimate_only or is_empty:
+        folder.tidy(keep_masks=not is_empty)
+    if is_empty:
         if is_new_folder:
             with suppress(OSError):
                 output.rmdir()
-        if download.unreadable:
-            raise ParcelCropError(
-                "remote_scenes_unreadable", count=len(scenes), start=start, end=end
-            )
-        raise ParcelCropError("remote_scenes_cloudy", count=len(scenes), start=start, end=end)
-    feedback.info(f"Received {source.client.received / 1e6:,.1f} MB.")
-    return round(size, 1)
+        count = sum(source is sources[0] for source, _ in found)
+        if download.skipped:
+            raise ParcelCropError("remote_scenes_unreadable", count=count, start=start, end=end)
+        raise ParcelCropError("remote_scenes_cloudy", count=count, start=start, end=end)
+    return round(size / 1e6, 1)
 
 
-def _corners(area: Area, parcels: Parcels) -> np.ndarray:
-    """The corners of the parcels' boxes, as longitude and latitude."""
-    boxes = shapely.bounds(area.lon_lat.geometries)
-    boxes = boxes[np.isfinite(boxes).all(axis=1)]
-    corners = np.concatenate([boxes[:, [x, y]] for x in (0, 2) for y in (1, 3)])
-    if not len(corners) or (np.abs(corners) > (180, 90)).any():
-        raise ParcelCropError("parcels_nowhere", layer=parcels.source)
-    if (span := np.ptp(corners, axis=0).max()) > MAX_DEGREES:
-        raise ParcelCropError("area_too_wide", layer=parcels.source, span=span, limit=MAX_DEGREES)
-    return corners
+def _search(source: Source, area: Area, request: Request, feedback: Feedback) -> list[RemoteScene]:
+    step = feedback.part(0.025, 0.05) if source.is_radar else feedback.part(0, 0.025)
+    found = source.search(request.period, area.corners(), step)
+    if scenes := [scene for scene in found if len(area.under(scene))]:
+        return scenes
+    address, (start, end) = without_secrets(source.address), request.period
+    if source.is_radar:
+        raise ParcelCropError("no_remote_radar", address=address, start=start, end=end)
+    raise ParcelCropError("no_remote_scenes", address=address, start=start, end=end)
 
 
 class _Download:
     """The two passes over the scenes, and what went wrong in them."""
 
     def __init__(
-        self, source: Source, area: Area, fetcher: SubsetFetcher, feedback: Feedback
+        self,
+        found: Sequence[tuple[Source, RemoteScene]],
+        area: Area,
+        folder: SceneFolder,
+        bands: Sequence[str],
+        pool: Executor,
+        feedback: Feedback,
     ) -> None:
-        self.source, self.area, self.fetcher, self.feedback = source, area, fetcher, feedback
-        self.failures: list[TransferError] = []
-        self.unreadable = 0
+        self.area, self.folder, self.pool, self.feedback = area, folder, pool, feedback
+        self.bands = set(bands)
+        self.by_date: dict[datetime.date, list[tuple[Source, RemoteScene]]] = defaultdict(list)
+        for source, scene in sorted(
+            found, key=lambda pair: self._preference(pair[1]), reverse=True
+        ):
+            self.by_date[scene.date].append((source, scene))
+        #: The scenes that have a missing, refused or damaged file, and those that may work later.
+        self.skipped: dict[RemoteScene, ParcelCropError] = {}
+        self.failed: dict[RemoteScene, ParcelCropError] = {}
+        self._masks_read: set[str] = set()  # the acquisitions that are known to be of no use
 
-    def plan(self, scenes: list[RemoteScene]) -> list[Subset]:
+    def plan(self, dates: set[datetime.date], feedback: Feedback) -> list[Subset]:
         """Read the cloud masks. Of a day's scenes, take only those that add a clear parcel."""
-        by_date = defaultdict(list)
-        for scene in sorted(scenes, key=self._preference, reverse=True):
-            by_date[scene.date].append(scene)
+        tasks = {self.pool.submit(self._plan_day, date): date for date in sorted(dates)}
+        subsets = []
+        for _, found in _as_done(tasks, dict.fromkeys(tasks, 1), feedback.progress):
+            subsets += found
+        return sorted(subsets, key=lambda subset: (subset.scene.date, subset.name))
 
-        def plan_day(same_day: list[RemoteScene]) -> list[Subset]:
-            covered, found = np.zeros(self.area.count, bool), []
-            for scene in same_day:
-                if not covered[self.area.under(scene)].all():
-                    found.append(self._attempt(scene, partial(self.fetcher.plan, scene, covered)))
-            return list(filter(None, found))
+    def announce(self, subsets: Sequence[Subset]) -> int:
+        """State what is to be downloaded, and return its estimated bytes."""
+        optical = [subset for subset in subsets if not subset.source.is_radar]
+        if lacking := [s.scene.item["id"] for s in optical if self.bands - set(s.scene.files)]:
+            self.feedback.warn(f"The source lacks some of the bands for {listing(lacking, 4)}.")
+        pending = [subset for subset in subsets if not self.folder.is_complete(subset.name)]
+        size = sum(sum(subset.sizes.values()) for subset in pending)
+        dates = sum(any(not s.is_radar for s, _ in day) for day in self.by_date.values())
+        radar = len(subsets) - len(optical)
+        self.feedback.info(
+            f"The parcels are wholly or partly clear on {len({s.scene.date for s in optical})} of "
+            f"{dates} dates. "
+            + (f"There are also {radar} radar scenes. " if radar else "")
+            + f"Scenes already here: {len(subsets) - len(pending)}. To download: {len(pending)}, "
+            f"of about {size / 1e6:,.1f} MB."
+        )
+        return size
 
-        days = self._in_parallel(plan_day, list(by_date.values()), self.feedback.part(0.05, 0.2))
-        return sorted((c for found in days for c in found), key=lambda c: (c.scene.date, c.name))
+    def fetch(
+        self, subsets: list[Subset], feedback: Feedback, on_arrival: Callable[[Path], None]
+    ) -> list[Subset]:
+        """Fetch the bands, and return the whole scenes. A twin stands in for one that is lost."""
+        pending, whole = subsets, {}
+        while pending:
+            self._fetch_files([s for s in pending if not self._is_here(s)], feedback, on_arrival)
+            whole |= {subset.name: subset for subset in pending if self._is_here(subset)}
+            lost = {subset.scene.date for subset in pending if subset.scene in self.skipped}
+            feedback = feedback.part(1, 1)
+            pending = self.plan(lost, feedback)
+        return list(whole.values())
 
-    def fetch(self, subsets: list[Subset]) -> int:
-        """Fetch the bands, and return how many scenes are complete."""
+    def raise_failures(self, subsets: Sequence[Subset]) -> None:
+        """Fail rather than leave out many dates, or any that another run could fetch."""
+        if self.failed:
+            raise ParcelCropError("download_incomplete", failure=next(iter(self.failed.values())))
+        served = self._masks_read | {subset.scene.acquisition for subset in subsets}
+        for is_radar in (False, True):
+            refusals = [
+                self.skipped[scene]
+                for day in self.by_date.values()
+                for source, scene in day
+                if source.is_radar == is_radar
+                and isinstance(self.skipped.get(scene), RefusedError)
+                and scene.acquisition not in served
+            ]
+            has_any = any(subset.source.is_radar == is_radar for subset in subsets)
+            if len(refusals) >= (MAX_FAILURES if has_any else 1):
+                raise refusals[0]
 
-        def fetch_one(subset: Subset) -> bool:
-            self._attempt(subset.scene, partial(self.fetcher.fetch, subset))
-            return self.fetcher.is_complete(subset.name)
+    def _is_here(self, subset: Subset) -> bool:
+        return self.folder.is_complete(subset.name)
 
-        return sum(self._in_parallel(fetch_one, subsets, self.feedback.part(0.2, 1)))
+    def _plan_day(self, date: datetime.date) -> list[Subset]:
+        shown, subsets, seen = np.zeros(self.area.count), [], set()
+        for source, scene in self.by_date[date]:
+            if scene in self.skipped or scene.acquisition in seen:
+                continue
+            if source.is_radar:
+                subsets.append(self.folder.plan_radar(source, scene))
+            elif (
+                self.bands & set(scene.files) and shown[self.area.under(scene)].min() < 1 - MIN_GAIN
+            ):
+                subset = self._attempt(scene, self.folder.plan, source, scene, shown)
+                if scene in self.skipped:
+                    continue
+                seen.add(scene.acquisition)
+                if subset:
+                    subsets.append(subset)
+                else:
+                    self._masks_read.add(scene.acquisition)
+        return subsets
 
-    def raise_failures(self) -> None:
-        if self.failures:
-            raise ParcelCropError("download_incomplete", failure=self.failures[0])
+    def _fetch_files(
+        self, subsets: Sequence[Subset], feedback: Feedback, on_arrival: Callable[[Path], None]
+    ) -> None:
+        """Each file is a task of its own, so that all connections are busy until the end."""
+        tasks, sizes = {}, {}
+        for subset in subsets:
+            for band, size in subset.sizes.items():
+                task = self.pool.submit(
+                    self._attempt, subset.scene, self.folder.fetch_band, subset, band
+                )
+                tasks[task], sizes[task] = subset, size
+            if not subset.sizes:  # A run was stopped after its last band.
+                self.folder.finish(subset)
+        left, clock = Counter(tasks.values()), _TimeLeft(sum(sizes.values()), feedback)
+        for subset, _ in _as_done(tasks, sizes, clock.update):
+            left[subset] -= 1
+            if not (left[subset] or subset.scene in self.skipped or subset.scene in self.failed):
+                self.folder.finish(subset)
+                if self._is_here(subset):
+                    on_arrival(self.folder.output / subset.name)
 
     def _preference(self, scene: RemoteScene) -> tuple[object, ...]:
-        """Prefer the scene with most parcels, then the latest processing, then one on disk."""
-        whole = self.fetcher.is_complete(self.fetcher.name(scene))
-        return len(self.area.under(scene)), scene.product.baseline or 0, whole, scene.item["id"]
+        """Prefer a scene on disk, then one with all bands, most parcels, the latest processing."""
+        is_here = self.folder.is_complete(self.folder.name(scene))
+        bands, parcels = len(self.bands & set(scene.files)), len(self.area.under(scene))
+        # Where Earth Search says that it left the offset in, it often did not.
+        is_plain = scene.item["properties"].get("earthsearch:boa_offset_applied") is not False
+        return is_here, bands, parcels, scene.product.baseline or 0, is_plain, scene.item["id"]
 
-    def _attempt(self, scene: RemoteScene, step: Callable[[], R]) -> R | None:
-        """Run a step. A missing file skips the scene, and a failed transfer is recorded."""
+    def _attempt(self, scene: RemoteScene, step: Callable[..., T], *arguments: Any) -> T | None:
+        """Run a step. A useless file skips the scene, and a failed transfer is recorded."""
+        if scene in self.skipped:
+            return None
         try:
-            return step()
-        except MissingError as error:
-            self.unreadable += 1
-            self.feedback.warn(f"Skipped {scene.item['id'][:100]}. {error}")
-        except TransferError as error:
-            self.failures.append(error)
-            if len(self.failures) >= MAX_FAILURES:
-                self.raise_failures()
+            return step(*arguments)
+        except (MissingError, RefusedError, TransferError) as error:
+            if isinstance(error, TransferError) and error.code != "remote_raster_unreadable":
+                self.failed.setdefault(scene, error)
+                if len(self.failed) >= MAX_FAILURES:
+                    self.raise_failures([])
+            elif self.skipped.setdefault(scene, error) is error:
+                self.feedback.warn(f"Skipped {scene.item['id'][:100]}. {error}")
         return None
 
-    def _in_parallel(
-        self, work: Callable[[T], R], tasks: Sequence[T], feedback: Feedback
-    ) -> list[R]:
-        results = []
-        with threads(CONNECTIONS) as pool:
-            try:
-                for done in as_completed([pool.submit(work, task) for task in tasks]):
-                    results.append(done.result())
-                    feedback.progress(len(results) / len(tasks))
-            except BaseException:
-                self.source.client.stop.set()
-                raise
-        return results
+
+def _as_done(
+    tasks: dict[Future[Any], T], weights: dict[Future[Any], int], report: Callable[[float], None]
+) -> Iterator[tuple[T, Any]]:
+    """Each task's subject and result as it ends. The share done is reported at least every 2 s."""
+    running, total, done = set(tasks), sum(weights.values()), 0
+    while running:
+        ended, running = wait(running, timeout=2, return_when=FIRST_COMPLETED)
+        for task in ended:
+            done += weights[task]
+            yield tasks[task], task.result()
+        report(done / total)
+
+
+class _TimeLeft:
+    """Reports a download's progress, and now and then the time that it still needs."""
+
+    def __init__(self, size: int, feedback: Feedback) -> None:
+        self._size, self._feedback = size, feedback
+        self._start = self._last = time.monotonic()
+
+    def update(self, share: float) -> None:
+        self._feedback.progress(share)
+        now = time.monotonic()
+        if 0 < share < 1 and now - self._last >= _REPORT_EVERY:
+            self._last, seconds = now, (now - self._start) * (1 - share) / share
+            left = f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} seconds"
+            self._feedback.info(
+                f"Downloaded about {share * self._size / 1e6:,.0f} of {self._size / 1e6:,.0f} MB. "
+                f"About {left} are left."
+            )

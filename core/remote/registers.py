@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files import regions
 from ..files.cells import find_column
-from ..files.parcels import LON_LAT, Parcels
+from ..files.parcels import LON_LAT, Parcels, parse_wkb
 from ..files.tables import Features
 from ..jobs.options import Layer
 from .connection import without_secrets
@@ -176,7 +177,10 @@ def _read(offer: _Offer, area: shapely.Geometry, feedback: Feedback) -> Parcels:
     """The offer's parcels in the area, numbered from north to south in any order of arrival."""
     features = offer.service.read(offer.query, offer.count, feedback)
     names = [n for n in features.fields.column_names if n != "gml_id" and offer.query.wanted(n)]
-    features = Features(features.fields.select(names), features.wkb, features.crs)
+    # A WFS sends plain polygons as surfaces, which would all be reported as repaired.
+    plain = shapely.to_wkb(parse_wkb(features.wkb), byte_order=1)
+    outlines = pa.chunked_array([pa.array(plain, pa.binary())])
+    features = Features(features.fields.select(names), outlines, features.crs)
     parcels = Parcels(Layer(Path(offer.query.layer)), features, pd.RangeIndex(len(features)))
     if not len(parcels):
         return parcels

@@ -1,4 +1,4 @@
-"""Searching a STAC service, and choosing each item's files."""
+"""Searching a STAC service with pystac-client, and choosing each item's files."""
 
 import datetime
 import json
@@ -9,21 +9,26 @@ from typing import Any
 from urllib.parse import urljoin
 
 import shapely
+from pystac_client import ItemSearch
+from pystac_client.stac_api_io import StacApiIO
 
 from ..errors import ParcelCropError
 from ..imagery import names
 from ..imagery.layouts import Product, is_item, stac_product
-from ..imagery.sensors import SCL
-from .ranges import Client, without_secrets
+from ..imagery.sensors import SCL, SENTINEL_1
+from .connection import Client, TransferError, without_secrets
 
 Item = dict[str, Any]
-PAGE_SIZE = 100
-MAX_PAGES = 1000
+#: Items a page. A page that fails at one size can work at a smaller one (Earth Search, issue 55).
+PAGE_SIZES = (100, 25, 5)
+MAX_PAGES = 5000
 MAX_EMPTY_PAGES = 5  # in a row
 _LEVEL_2A = re.compile(r"sentinel-?2.*l2a.*|s2.*l2a", re.IGNORECASE)
+RADAR = re.compile(r"(sentinel-?1|s1).*rtc.*", re.IGNORECASE)
+NOT_GEOCODED = re.compile(r"(?!.*rtc)(sentinel-?1|s1).*(grd|slc).*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RemoteScene:
     """A scene that a source has. `footprint` is in longitude and latitude, None if unknown."""
 
@@ -33,6 +38,50 @@ class RemoteScene:
     files: dict[str, tuple[str, Item]]  # by band: address and asset
     footprint: Any
 
+    @property
+    def acquisition(self) -> str:
+        """What twins share: the items of two collections that were made from one ESA product."""
+        return str(self.item["properties"].get("s2:product_uri") or self.item["id"])
+
+
+class _Pages(StacApiIO):
+    """Sends pystac-client's requests through our client, for its certificates and its errors."""
+
+    def __init__(self, client: Client, may_shrink: bool) -> None:
+        super().__init__()
+        self._client, self._may_shrink = client, may_shrink
+        self._asked: set[str] = set()
+        self._empty, self.url = 0, ""
+
+    def request(
+        self,
+        href: str,
+        method: str | None = None,
+        headers: dict[str, str] | None = None,
+        parameters: dict[str, Any] | None = None,
+    ) -> str:
+        self.url = _resolve(self.url, href)
+        if (request := json.dumps([self.url, parameters], sort_keys=True)) in self._asked:
+            return "{}"  # The last page may link to itself.
+        self._asked.add(request)
+        if len(self._asked) > MAX_PAGES:
+            address = without_secrets(self.url)
+            raise ParcelCropError("too_many_pages", address=address, limit=MAX_PAGES)
+        page = self._client.json(
+            self.url,
+            method or "GET",
+            headers=headers,
+            tries=2 if self._may_shrink else None,
+            **{"json" if method == "POST" else "params": parameters},
+        )
+        if not isinstance(features := page.get("features"), list):
+            raise ParcelCropError("not_stac", url=without_secrets(self.url))
+        # pystac-client ends at an empty page although it has a next one, which would lose scenes
+        # (tests/imagery/test_libraries.py). So such a page gets an entry that is no item.
+        self._empty = 0 if features else self._empty + 1
+        filler = [None] if self._empty < MAX_EMPTY_PAGES else []
+        return json.dumps({"features": features or filler, "links": _links(page, "next")})
+
 
 def search(
     client: Client,
@@ -40,50 +89,52 @@ def search(
     collections: Sequence[str],
     box: Sequence[float],
     dates: tuple[datetime.date, datetime.date],
+    *,
+    radar: bool = False,
 ) -> Iterator[Item]:
-    """Every item on every page. An empty page ends the search only if it has no next one."""
+    """Every item on every page. After a failed page, some come twice."""
     landing = client.json(address)
-    children = [link["href"].rstrip("/").rpartition("/")[2] for link in _links(landing, "child")]
-    query: dict[str, Any] = {
-        "collections": list(collections or filter(_LEVEL_2A.fullmatch, children))
-        or ["sentinel-2-l2a"],
-        "bbox": list(box),
-        "datetime": f"{dates[0]}T00:00:00Z/{dates[1]}T23:59:59Z",
-        "limit": PAGE_SIZE,
-    }
-    endpoints = {link.get("method", "GET"): link["href"] for link in _links(landing, "search")}
-    if endpoints and "POST" not in endpoints:
-        lists = {key: ",".join(map(str, query[key])) for key in ("collections", "bbox")}
-        url, method, details = next(iter(endpoints.values())), "GET", {"params": query | lists}
-    else:
-        url, method, details = endpoints.get("POST", "search"), "POST", {"json": query}
-    url, empty, asked = _resolve(address + "/", url), 0, set()
-    for _ in range(MAX_PAGES):
-        asked.add(json.dumps([url, details], sort_keys=True))
-        page = client.json(url, method, **details)
-        if not isinstance(features := page.get("features"), list):
-            raise ParcelCropError("not_stac", url=without_secrets(url))
-        for item in filter(is_item, features):
-            own = _resolve(url, next((link["href"] for link in _links(item, "self")), ""))
-            for asset in item["assets"].values():
-                asset["href"] = _resolve(own, str(asset.get("href")))
-            yield item
-        empty = 0 if features else empty + 1
-        link = next(iter(_links(page, "next")), None)
-        if link is None or empty >= MAX_EMPTY_PAGES:
+    endpoints = {link["method"]: link["href"] for link in _links(landing, "search")}
+    method = "GET" if endpoints and "POST" not in endpoints else "POST"
+    for size in PAGE_SIZES:
+        pages = _Pages(client, may_shrink=size != PAGE_SIZES[-1])
+        found = ItemSearch(
+            _resolve(address + "/", endpoints.get(method, "search")),
+            method=method,
+            stac_io=pages,
+            collections=_collections(landing, collections, radar),
+            bbox=list(box),
+            datetime=f"{dates[0]}T00:00:00Z/{dates[1]}T23:59:59Z",
+            limit=size,
+        )
+        try:
+            for item in filter(is_item, found.items_as_dicts()):
+                own = _resolve(pages.url, next((link["href"] for link in _links(item, "self")), ""))
+                for asset in item["assets"].values():
+                    asset["href"] = _resolve(own, str(asset.get("href")))
+                yield item
             return
-        url, method, details = _resolve(url, link["href"]), "GET", {}
-        if link.get("method") == "POST":
-            body = link["body"] if isinstance(link.get("body"), dict) else query
-            query = query | body if link.get("merge") else body
-            method, details = "POST", {"json": query}
-        if json.dumps([url, details], sort_keys=True) in asked:
-            return
-    raise ParcelCropError("too_many_pages", address=without_secrets(address), limit=MAX_PAGES)
+        except TransferError as error:
+            if error.code != "service_failing" or size == PAGE_SIZES[-1]:
+                raise
 
 
-def remote_scene(item: Item, usable_address: Callable[[str], str | None]) -> RemoteScene | None:
-    """The item with its finest file of each band; None if it is not a usable Level-2A scene."""
+def _collections(landing: Item, wanted: Sequence[str], radar: bool) -> list[str]:
+    """The collections to search. Those that the service no longer lists are left out."""
+    listed = [link["href"].rstrip("/").rpartition("/")[2] for link in _links(landing, "child")]
+    if wanted:
+        return [name for name in wanted if name in listed] or list(wanted)
+    if found := list(filter((RADAR if radar else _LEVEL_2A).fullmatch, listed)):
+        return found
+    if radar and (raw := next(filter(NOT_GEOCODED.fullmatch, listed), None)):
+        raise ParcelCropError("radar_not_geocoded", collection=raw)
+    return ["sentinel-1-rtc" if radar else "sentinel-2-l2a"]
+
+
+def remote_scene(
+    item: Item, usable_address: Callable[[str], str | None], *, radar: bool = False
+) -> RemoteScene | None:
+    """The item with its finest file of each band; None if it is not a usable scene."""
     product = stac_product(item)
     files = {}
     for key in sorted(
@@ -95,7 +146,12 @@ def remote_scene(item: Item, usable_address: Callable[[str], str | None]) -> Rem
         urls = (usable_address(str(form.get("href"))) for form in forms if isinstance(form, dict))
         if len(layers) == 1 and (url := next(filter(None, urls), None)):
             files[layers[0]] = url, asset
-    if product.date is None or product.l1c or SCL not in files:
+    if radar:
+        is_raw = NOT_GEOCODED.fullmatch(str(item.get("collection")))
+        is_usable = files.keys() >= set(SENTINEL_1.bands) and not is_raw
+    else:
+        is_usable = SCL in files and not product.l1c
+    if product.date is None or not is_usable:
         return None
     footprint = shapely.from_geojson(json.dumps(item.get("geometry")), on_invalid="ignore")
     west, _, east, _ = shapely.bounds(footprint)

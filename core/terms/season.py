@@ -38,6 +38,11 @@ class Season:
         years_ahead = (first + datetime.timedelta(HARVEST)).year - first.year
         return first.replace(year=year - years_ahead)
 
+    def period(self, year: int) -> tuple[datetime.date, datetime.date]:
+        """The first and the last date of the season of a harvest year."""
+        first = self.first_date(year)
+        return first, first + datetime.timedelta(LENGTH - 1)
+
 
 LENGTH = Season.day("31 December") + 1
 """The number of days in a season."""

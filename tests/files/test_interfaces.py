@@ -12,7 +12,7 @@ from parcelcrop.core import jobs
 
 COMMANDS = (
     "check classify cluster compare download evaluate events extract impute indices inspect "
-    "outlook parcels pca predict refine register sample scenes sheets summary temporal train "
+    "map outlook parcels pca predict refine register sample scenes sheets summary temporal train "
     "zonal zones"
 )
 

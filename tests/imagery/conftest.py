@@ -14,12 +14,13 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
+from catalogue import download, service  # noqa: F401
 from parcelcrop.core import api
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.imagery import catalog, clouds
 from parcelcrop.core.imagery.rasters import Reader
 from parcelcrop.core.jobs.imagery import SceneOptions
-from parcelcrop.core.remote import ranges as connection
+from parcelcrop.core.remote import connection
 from rasterio.windows import Window
 
 WEST, NORTH = 500_000, 4_900_000
@@ -156,7 +157,9 @@ class Handler(BaseHTTPRequestHandler):
         server, url = self.server, urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = SimpleNamespace(
+            method=self.command,
             url=self.path,
+            sent=0,
             path=unquote(url.path),
             query={key: values[0] for key, values in parse_qs(url.query).items()},
             body=json.loads(body or "{}"),
@@ -172,7 +175,11 @@ class Handler(BaseHTTPRequestHandler):
             status, content, headers = content, b"", {"Retry-After": server.retry_after}
         elif isinstance(content, dict):
             content = json.dumps(content).encode()
-        elif span := server.ranges and re.match(r"bytes=(\d+)-(\d+)", self.headers["Range"] or ""):
+        elif (
+            span := self.command == "GET"
+            and server.ranges
+            and re.match(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+        ):
             first, size = int(span[1]), len(content)
             status, content = 206, content[first : int(span[2]) + 1]
             headers = {"Content-Range": f"bytes {first}-{first + len(content) - 1}/{size}"}
@@ -181,17 +188,18 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.close_connection = fault == "drop"
+        content = b"" if self.command == "HEAD" else content
         request.sent = len(content)
         self.wfile.write(content[: len(content) // 2] if fault == "drop" else content)
 
-    do_POST = do_GET
+    do_HEAD = do_POST = do_GET
 
     def log_message(self, *arguments):
         pass
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, local_only):
     """A local web server, and the only place that the test can reach.
 
     `routes` maps a path to bytes (served by range), JSON, a status, or a function giving one.
@@ -210,9 +218,8 @@ def server(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", only_local)
     monkeypatch.setattr(connection, "WAITS", (0, 0, 0))
-    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "PC_SDK_SAS_URL"):
-        monkeypatch.delenv(name, raising=False)
-        monkeypatch.delenv(name.upper(), raising=False)
+    monkeypatch.setattr(connection, "QUOTA_WAITS", (0, 0, 0))
+    local.handle_error = lambda *details: None  # A client may hang up.
     threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
     yield local
     local.shutdown()

@@ -1,7 +1,6 @@
 """Every test talks to a local server, and fails if it tries to reach anything else."""
 
-import copy
-import datetime
+import collections
 import itertools
 import json
 import re
@@ -12,74 +11,10 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
+from catalogue import RED, fetched, localise
 from parcelcrop.core.errors import ParcelCropError
-from parcelcrop.core.remote import bucket
-from parcelcrop.core.remote import ranges as connection
-from parcelcrop.core.remote.credentials import sign_s3
+from parcelcrop.core.remote import bucket, connection
 from pytest import approx
-
-RED = np.random.default_rng(0).integers(200, 700, (240, 240))
-KEYS = {"B04": "red", "B08": "nir", "SCL": "scl"}
-
-
-def localise(document, server):
-    """A recorded document with every address pointing at the local server."""
-    return json.loads(re.sub(r'https?://[^/"]+', server.url, json.dumps(document)))
-
-
-@pytest.fixture
-def service(server, data, raster, tmp_path):
-    """Earth Search's recorded landing page and item, over COGs. `add` publishes a scene."""
-    recorded = data / "formats/stac"
-    landing = json.loads((recorded / "recorded-pages/earth-search-landing.json").read_text())
-    model = json.loads((recorded / "earth-search-items/S2A_32TMS_20221207_0_L2A").read_text())
-    items = []
-
-    def cog(values, pixel):
-        dtype = "uint8" if pixel == 20 else "uint16"
-        return raster(
-            tmp_path / "cog.tif", values, dtype, pixel, driver="COG", blocksize=256
-        ).read_bytes()
-
-    def add(day, classes=4, name=None, files=None):
-        item = localise(copy.deepcopy(model), server)
-        item["id"] = name or f"S2A_31TEJ_202305{day:02}_{len(items)}_L2A"
-        item["properties"]["datetime"] = f"2023-05-{day:02}T10:00:00Z"
-        item["geometry"] = shapely.geometry.mapping(shapely.box(2.9, 43.2, 4.4, 44.3))
-        files = files or {
-            "B04": cog(RED + day, 10),
-            "B08": cog(RED + 3000, 10),
-            "SCL": cog(classes * np.ones((120, 120)), 20),
-        }
-        for band, content in files.items():
-            server.routes[path := f"/cogs/{day}/{len(items)}/{band}.tif"] = content
-            item["assets"][KEYS[band]]["href"] = server.url + path
-        items.append(item)
-        return item
-
-    def search(request):
-        """One item a page, an empty page second, and a next link even on the last page."""
-        number = request.body.get("page", 0)
-        pages = [items[:1], [], *([item] for item in items[1:])]
-        body = {"page": min(number + 1, len(pages))}
-        link = {"rel": "next", "method": "POST", "href": request.path, "body": body, "merge": True}
-        return {"features": pages[number] if number < len(pages) else [], "links": [link]}
-
-    server.routes |= {"/v1": localise(landing, server), "/v1/search": search}
-    server.add = add
-    return server
-
-
-@pytest.fixture
-def download(server, run, parcels, tmp_path):
-    layer = parcels((200, 200, 500, 500), (1800, 1800, 2100, 2100))
-    defaults = {"parcels": layer, "start": "2023-05-01", "end": "2023-05-31", "variables": "NDVI"}
-    defaults |= {"output": tmp_path / "out", "source": f"{server.url}/v1"}
-    return lambda **options: run("download", **defaults | options)
-
-
-def fetched(server, pattern):
-    return [request for request in server.requests if re.search(pattern, request.path)]
 
 
 def test_clear_dates_arrive_with_the_right_pixels(service, download, read, log, tmp_path):
@@ -89,7 +24,7 @@ def test_clear_dates_arrive_with_the_right_pixels(service, download, read, log, 
     assert [f.scene.date.day for f in found] == [1, 11]
     assert found[1].scene.grid.bounds == (500_170, 4_897_870, 502_130, 4_899_830)
     np.testing.assert_allclose(found[1].values["B04"], (RED[17:213, 17:213] + 11) / 1e4, 1e-6)
-    assert not fetched(service, "/cogs/6/.*/B0") and len(list((tmp_path / "out").iterdir())) == 2
+    assert not fetched(service, "/cogs/6/.*/B0") and len(list(tmp_path.glob("out/[!.]*"))) == 2
     assert "clear on 2 of 3 dates" in log[0] and " MB" in log[0]
     query = fetched(service, "search")[-1].body
     assert (
@@ -149,10 +84,19 @@ def test_only_stating_the_size_fetches_no_band(service, download):
 
 
 @pytest.mark.parametrize("fault", [429, 503, "drop"])
-def test_every_request_may_fail_twice(service, download, read, tmp_path, fault):
+def test_every_request_may_fail_twice(service, download, read, tmp_path, monkeypatch, fault):
     service.add(1)
-    turns = itertools.cycle([fault, fault, None])
-    service.fault = lambda request: next(turns)
+    asked = collections.Counter()
+
+    def twice(request):
+        asked[
+            key := (request.method, request.path, request.headers["Range"], str(request.body))
+        ] += 1
+        return fault if asked[key] <= 2 else None
+
+    service.fault = twice
+    monkeypatch.setattr(connection, "WAITS", (0,) * 8)  # A file takes three or four requests.
+    monkeypatch.setattr(connection, "QUOTA_WAITS", (0,) * 8)
     download()
     np.testing.assert_allclose(
         read(tmp_path / "out")[0].values["B04"], (RED[17:213, 17:213] + 1) / 1e4, 1e-6
@@ -171,7 +115,7 @@ def test_a_broken_run_shows_only_whole_scenes_and_resumes(service, download, rea
     service.add(1), service.add(11)
 
     def cut_within_the_pixels(request):
-        late = not request.headers.get("Range", "").startswith("bytes=0-")
+        late = not request.headers.get("Range", "bytes=0-").startswith("bytes=0-")
         return "drop" if late and re.search("/11/.*B08", request.path) else None
 
     service.fault = cut_within_the_pixels
@@ -203,11 +147,18 @@ def test_a_missing_or_foreign_file_costs_only_its_scene(service, download, read,
     assert [f.scene.date.day for f in read(tmp_path / "out")] == [1]
 
 
-def test_a_server_without_ranges_still_works_for_small_files(service, download, read, tmp_path):
+def test_a_server_without_ranges_works_for_small_files_and_is_named_for_large_ones(
+    service, download, read, tmp_path
+):
     service.add(1)
     service.ranges = False
     download()
-    assert len(read(tmp_path / "out")) == 1 and len(fetched(service, "B04")) == 1
+    assert len(read(tmp_path / "out")) == 1
+    service.add(
+        6, files={"SCL": service.cog(np.random.default_rng(0).integers(0, 250, (2000, 2000)), 20)}
+    )
+    with pytest.raises(ParcelCropError, match="cannot serve parts of files"):
+        download()
 
 
 @pytest.mark.parametrize("name", ["../../escaped", "..\\..\\escaped", "C:escaped", "..", "x" * 999])
@@ -243,7 +194,9 @@ def test_refusals_leave_no_folder(service, download, tmp_path):
 
 def test_the_proxy_of_the_environment_is_followed(service, download, monkeypatch):
     service.add(1)
-    monkeypatch.setenv("http_proxy", service.url)
+    for name, value in (("http_proxy", service.url), ("no_proxy", "")):
+        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name.upper(), value)
     download()
     assert all(request.url.startswith("http://") for request in service.requests)
 
@@ -300,20 +253,6 @@ def test_copernicus_signs_with_the_keys_of_the_environment(
             "eodata" in request.path
         )
         assert "hush" not in f"{request.url}{request.headers}{log.text}"
-
-
-def test_signature_of_the_example_in_the_s3_reference():
-    headers = sign_s3(
-        "https://examplebucket.s3.amazonaws.com/test.txt",
-        {"range": "bytes=0-9"},
-        "example",
-        "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
-        "us-east-1",
-        datetime.datetime(2013, 5, 24),
-    )
-    assert headers["Authorization"].endswith(
-        "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"
-    )
 
 
 def test_real_products_from_the_bucket_give_the_same_series(server, data, download, run, tmp_path):
@@ -399,7 +338,7 @@ def test_a_full_disk_leaves_no_scene_in_view(service, download, full_disk, tmp_p
     service.add(1)
     with full_disk(), pytest.raises(ParcelCropError, match="disk has room"):
         download()
-    assert [path.name for path in (tmp_path / "out").rglob("*.tif")] == ["SCL.tif"]
+    assert [path.parent.name for path in (tmp_path / "out").rglob("*.tif")] == [".masks"]
     assert not list((tmp_path / "out").glob("[!.]*"))
 
 

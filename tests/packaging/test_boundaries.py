@@ -12,6 +12,7 @@ import pytest
 ROOT = package.ROOT
 QGIS_SIDE = ("plugin.py", "processing", "ui", "i18n")
 _PACKAGE_OF = {"sklearn": "scikit-learn", "charset_normalizer": "charset-normalizer"}
+_PACKAGE_OF["pystac_client"] = "pystac-client"
 
 
 def imports(*places):

@@ -18,7 +18,6 @@ from parcelcrop.core.errors import templates
 from parcelcrop.core.explore.styles import temporal_style
 from parcelcrop.core.jobs.impute import METHODS
 from parcelcrop.core.monitor import styles as monitor_styles
-from parcelcrop.core.remote.credentials import Access, S3Keys, Token
 from parcelcrop.core.terms.crops import CLASSES, CROPS
 from parcelcrop.core.terms.reasons import REASONS
 from parcelcrop.core.terms.statuses import INCOMPLETE, STATUSES, VERDICTS
@@ -88,7 +87,7 @@ def shown():
     """In the order of the catalogue."""
     texts = [*in_declarations(), *in_examples(), *in_styles(), *REASONS.values(), *in_code()]
     texts += [*METHODS.values(), "Visited", "To visit", *TAGS.values()]
-    texts += [INCOMPLETE, *(access.remedy for access in (Access, S3Keys, Token))]
+    texts.append(INCOMPLETE)
     return [text for text in dict.fromkeys(texts) if text and text not in TERMS]
 
 

@@ -119,6 +119,7 @@ def test_every_page_of_a_wfs_arrives_with_source_year_and_licence(truth, servers
     assert cli.main([*arguments.split(), str(output)]) == 0
     found = parcelcrop.read_layer(output)
     assert_same_outlines(found, truth["france"])
+    assert not found["repaired"].all()
     assert sorted(found["code_cultu"]) == sorted(truth["france"]["code_cultu"])
     assert set(found["decl_crop"][found["code_cultu"] == "PPH"]) == {"grassland"}
     assert set(zip(found["reg_year"], found["reg_terms"], strict=True)) == {

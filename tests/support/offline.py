@@ -43,7 +43,7 @@ def default_addresses(folder):
         end.strays, end.url = [], f"http://127.0.0.1:{end.server_port}"
         threading.Thread(target=end.serve_forever, args=(0.05,), daemon=True).start()
         m.setenv("PARCELCROP_SERVICES", write_services(folder / "services.toml", end.url))
-        for name in ("CDSE_S3_ENDPOINT", "PC_SDK_SAS_URL"):
+        for name in ("CDSE_S3_ENDPOINT", "PC_SDK_SAS_URL", "PC_SDK_SUBSCRIPTION_KEY"):
             m.delenv(name, raising=False)
         try:
             yield end
