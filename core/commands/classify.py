@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ..learn.measuring import extraction_for, variables_for
 from ..learn.model import Model, load_model
 from ..series.extraction import extracted
 from ..series.season import check_season, in_season
+from ..terms.language import tr
 from ._inputs import season_of, with_any_labels
 from ._scenes import opened_scenes
 from .predict import deliver
@@ -48,15 +50,18 @@ def classify(
     if job.source and model.inputs.radar and not job.radar:
         raise ParcelCropError("model_needs_radar")
     if job.radar and not (field or model.inputs.radar):
-        feedback.warn("Radar is stored in the series, but helps the map only once crops are known.")
+        feedback.warn(
+            tr("Radar is stored in the series, but helps the map only once crops are known.")
+        )
     season = season_of(job, feedback, model.inputs.season_start)
     given = job.settings(ExtractionSettings, variables=None, statistics=())
 
     needed = replace(given, variables=variables_for(model))
-    opening = opened_scenes(job, parcels, season, needed, feedback.part(0, 0.8))
+    settings_for = partial(extraction_for, model, given=given)
+    opening = opened_scenes(job, parcels, season, needed, feedback.part(0, 0.8), settings_for)
     with opening as (scenes, folder, step):
         check_season(np.array([scene.date for scene in scenes], "datetime64[D]"), season)
-        with extracted(scenes, parcels, extraction_for(model, scenes, given), step) as result:
+        with extracted(scenes, parcels, settings_for(scenes), step) as result:
             series = in_season(result.series(), season, feedback)
     address = write_table(series.batches(), job.series) if job.series else str(stored)
     if field:

@@ -24,7 +24,9 @@ def run(job: Extract, feedback: Feedback) -> Result:
     parcels = read_parcels(job.parcels, job.id_field)
     check_table(job.output)
     season = Season(job.season, job.season_start or DEFAULT_START)
-    opening = opened_scenes(job, parcels, season, settings, feedback.part(0, 0.9))
+    opening = opened_scenes(
+        job, parcels, season, settings, feedback.part(0, 0.9), lambda _: settings
+    )
     with opening as (scenes, _, step):
         if season.year:
             first, last = season.period(season.year)

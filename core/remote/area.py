@@ -144,7 +144,7 @@ def _corners(boxes: np.ndarray) -> np.ndarray:
     return np.concatenate([boxes[:, [x, y]] for x in (0, 2) for y in (1, 3)])
 
 
-def _around(boxes: np.ndarray) -> np.ndarray:
+def _around(boxes: np.ndarray) -> Any:
     return np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]
 
 

@@ -13,6 +13,7 @@ import requests
 
 from ..errors import ParcelCropError
 from ..feedback import SILENT, Feedback
+from ..terms.language import tr
 from .certificates import trusted_certificates
 
 WAITS = (0.5, 1, 2, 4, 8)  # seconds before each new try
@@ -168,8 +169,11 @@ class Client:
         if seconds >= _LONG_WAIT and time.monotonic() > self._explained_until:
             self._explained_until = time.monotonic() + seconds
             self._feedback.info(
-                f"{without_secrets(self.address)} is busy or failing. The next try is in "
-                f"{seconds:.0f} seconds."
+                tr(
+                    "{url} is busy or failing. The next try is in {seconds:.0f} seconds.",
+                    url=without_secrets(self.address),
+                    seconds=seconds,
+                )
             )
         if self.stop.wait(seconds):
             raise CancelledError

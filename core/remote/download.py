@@ -15,6 +15,7 @@ import numpy as np
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import Parcels
+from ..terms.language import tr
 from ..threads import threads
 from .area import Area
 from .connection import MissingError, RefusedError, TransferError, without_secrets
@@ -135,18 +136,31 @@ class _Download:
         """State what is to be downloaded, and return its estimated bytes."""
         optical = [subset for subset in subsets if not subset.source.is_radar]
         if lacking := [s.scene.item["id"] for s in optical if self.bands - set(s.scene.files)]:
-            self.feedback.warn(f"The source lacks some of the bands for {listing(lacking, 4)}.")
+            self.feedback.warn(
+                tr("The source lacks some of the bands for {scenes}.", scenes=listing(lacking, 4))
+            )
         pending = [subset for subset in subsets if not self.folder.is_complete(subset.name)]
         size = sum(sum(subset.sizes.values()) for subset in pending)
         dates = sum(any(not s.is_radar for s, _ in day) for day in self.by_date.values())
-        radar = len(subsets) - len(optical)
         self.feedback.info(
-            f"The parcels are wholly or partly clear on {len({s.scene.date for s in optical})} of "
-            f"{dates} dates. "
-            + (f"There are also {radar} radar scenes. " if radar else "")
-            + f"Scenes already here: {len(subsets) - len(pending)}. To download: {len(pending)}, "
-            f"of about {size / 1e6:,.1f} MB."
+            tr(
+                "The parcels are wholly or partly clear on {clear} of {dates} dates. Scenes "
+                "already here: {here}. To download: {count}, of about {size:,.1f} MB.",
+                clear=len({subset.scene.date for subset in optical}),
+                dates=dates,
+                here=len(subsets) - len(pending),
+                count=len(pending),
+                size=size / 1e6,
+            )
         )
+        if radar := [sum(s.sizes.values()) for s in pending if s.source.is_radar]:
+            self.feedback.info(
+                tr(
+                    "Of these, {count} are radar, of about {size:,.1f} MB.",
+                    count=len(radar),
+                    size=sum(radar) / 1e6,
+                )
+            )
         return size
 
     def fetch(
@@ -244,7 +258,8 @@ class _Download:
                 if len(self.failed) >= MAX_FAILURES:
                     self.raise_failures([])
             elif self.skipped.setdefault(scene, error) is error:
-                self.feedback.warn(f"Skipped {scene.item['id'][:100]}. {error}")
+                name = scene.item["id"][:100]
+                self.feedback.warn(tr("Skipped {scene}. {error}", scene=name, error=str(error)))
         return None
 
 
@@ -273,8 +288,11 @@ class _TimeLeft:
         now = time.monotonic()
         if 0 < share < 1 and now - self._last >= _REPORT_EVERY:
             self._last, seconds = now, (now - self._start) * (1 - share) / share
-            left = f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} seconds"
             self._feedback.info(
-                f"Downloaded about {share * self._size / 1e6:,.0f} of {self._size / 1e6:,.0f} MB. "
-                f"About {left} are left."
+                tr(
+                    "Downloaded about {done:,.0f} of {size:,.0f} MB. Time left: about {left}.",
+                    done=share * self._size / 1e6,
+                    size=self._size / 1e6,
+                    left=f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s",
+                )
             )

@@ -17,6 +17,7 @@ from ..files.cells import find_column
 from ..files.parcels import LON_LAT, Parcels, parse_wkb
 from ..files.tables import Features
 from ..jobs.options import Layer
+from ..terms.language import tr
 from .connection import without_secrets
 from .features import FeatureService, Query, open_service
 from .services import entries, services
@@ -76,7 +77,8 @@ def fetch_parcels(
     chosen = [_named(name, known)] if name else _covering(area, known)
     offers = []
     for register in chosen:
-        feedback.info(f"Asking {register.title or register.name} for the area's parcels.")
+        title = register.title or register.name
+        feedback.info(tr("Asking {register} for the area's parcels.", register=title))
         offers.append(_offer(register, known, area, season, layer, feedback))
     filled = [offer for offer in offers if offer.count != 0]
     found = [(o, parcels) for o in filled if len(parcels := _read(o, area, feedback.part(0.1, 1)))]
@@ -89,8 +91,11 @@ def fetch_parcels(
     register = offer.register
     if register.region and regions.certain_regions(area) - {register.region}:
         feedback.warn(
-            f"Part of the area is outside the land that the register '{register.name}' covers. "
-            "It has no parcels there."
+            tr(
+                "Part of the area is outside the land that the register '{register}' covers. It "
+                "has no parcels there.",
+                register=register.name,
+            )
         )
     address = without_secrets(offer.service.url)
     source = ", ".join(filter(None, [register.title, address, f"layer {offer.query.layer}"]))
@@ -194,8 +199,13 @@ def _read(offer: _Offer, area: shapely.Geometry, feedback: Feedback) -> Parcels:
     for name, values in offer.register.leave_out.items():
         if find_column(names, name) and (other := kept & parcels.field(name).isin(values)).any():
             feedback.info(
-                f"{other.sum():,} features are not parcels, and are left out: their {name} is "
-                f"{' or '.join(values)}."
+                tr(
+                    "{count:,} features are not parcels, and are left out: their {field} is "
+                    "{values}.",
+                    count=other.sum(),
+                    field=name,
+                    values=listing(values),
+                )
             )
             kept &= ~other.to_numpy()
     west, _, _, north = shapely.bounds(shapes).T

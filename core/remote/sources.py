@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import ParcelCropError
 from ..feedback import SILENT, Feedback
+from ..terms.language import tr
 from . import bucket, stac
 from .connection import Client, without_secrets
 from .credentials import Access, S3Keys, Token
@@ -99,7 +100,11 @@ def open_sources(
         if service.name and not (service.radar_collections or of_radar or mirror):
             service = next((s for s in known.values() if s.radar_collections), service)
             feedback.info(
-                f"{given} has no terrain-corrected radar, so it comes from {service.name}."
+                tr(
+                    "{source} has no terrain-corrected radar, so it comes from {other}.",
+                    source=spelt,
+                    other=service.name,
+                )
             )
         of_radar = of_radar or list(service.radar_collections)
         sources.append(_open(service, mirror, of_radar, feedback, is_radar=True))

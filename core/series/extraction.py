@@ -137,8 +137,7 @@ def _measure(
     if len(todo) < len(results):
         feedback.info(
             tr(
-                "{count} of {results} scenes were measured by an earlier run, and are not read "
-                "again.",
+                "{count} of {results} scenes are measured already, and are not read again.",
                 count=len(results) - len(todo),
                 results=len(results),
             )

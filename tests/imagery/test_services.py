@@ -200,4 +200,4 @@ def test_a_long_download_says_how_much_time_is_left(service, download, log, monk
     monkeypatch.setattr(downloading, "_REPORT_EVERY", 0)
     service.routes["/cogs/11/2/B08.tif"] = lambda request: time.sleep(0.3) or 404
     download()
-    assert "To download: 3" in log[0] and "seconds are left" in log.text
+    assert "To download: 3" in log[0] and "Time left: about" in log.text

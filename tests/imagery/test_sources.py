@@ -1,6 +1,7 @@
 """`--source` and `--season` in place of `--scenes`, with and without radar."""
 
 import os
+import time
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,24 @@ def test_next_week_only_the_new_date_is_fetched(service, extract):
     service.requests.clear()
     assert len(extract()) == 4
     assert fetched(service, "cogs") == fetched(service, "/cogs/11/") != []
+
+
+def test_scenes_are_measured_while_the_last_one_arrives(service, extract, tmp_path, caplog):
+    caplog.set_level("INFO", "parcelcrop")
+    for day in range(1, 6):
+        service.add(day)
+    last = service.routes["/cogs/5/4/B08.tif"]
+
+    def once_four_are_measured(request):
+        deadline = time.monotonic() + 30
+        while len(list(tmp_path.glob("cache/extract/*.npy"))) < 4 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return last
+
+    service.routes["/cogs/5/4/B08.tif"] = once_four_are_measured
+    series = extract()
+    assert "4 of 5 scenes are measured already" in caplog.text
+    pd.testing.assert_frame_equal(series, extract(cache=False))
 
 
 def test_scenes_are_kept_where_the_user_says_and_old_ones_leave_the_cache(
