@@ -152,9 +152,16 @@ def test_copernicus_gets_few_connections_and_stays_within_its_quota(
     download(**options)
     assert len(read(tmp_path / "out")) == 3 and len(threads) <= 4
     assert 60 < len(fetched(service, "eodata|cogs")) <= sum(reserved)
-    service.fault = lambda request: 429 if "eodata" in request.path else None
+    used_up = []
+
+    def from_the_first_pixels_on(request):
+        if "eodata" in request.path and not request.headers["Range"].startswith("bytes=0-"):
+            used_up.append(request)
+        return 429 if used_up and "eodata" in request.path else None
+
+    service.fault = from_the_first_pixels_on
     with pytest.raises(ParcelCropError, match="quota is used up"):
-        download(**options, output=tmp_path / "again")
+        download(**options, end="2023-05-01", variables="B04", output=tmp_path / "again")
 
 
 def test_requests_wait_for_room_in_the_quota(server, monkeypatch):

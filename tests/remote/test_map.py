@@ -47,3 +47,19 @@ def test_another_years_declarations_do_not_refine_the_map(herault, local_only, c
     found = parcelcrop.map(**herault, register_layer="parcels_2017")
     assert "has not published 2018" in caplog.text and found["crop"].notna().any()
     assert "PARCELCROP_LABEL_FIELD" not in found.attrs and "decl_crop" not in found
+
+
+def test_a_run_that_is_stopped_carries_on(herault, local_only, caplog, tmp_path):
+    caplog.set_level("INFO", "parcelcrop")
+    options = herault | {"keep_scenes": tmp_path / "scenes", "output": tmp_path / "crops.gpkg"}
+
+    def cancel(fraction):
+        if list(tmp_path.glob("scenes/*/S2*")):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        parcelcrop.map(**options, progress=cancel)
+    whole = len(list(tmp_path.glob("scenes/*/S2*")))
+    assert 0 < whole < 9 and not options["output"].exists()
+    parcelcrop.map(**options)
+    assert f"Scenes already here: {whole}. To download: {9 - whole}," in caplog.text
