@@ -202,7 +202,7 @@ def train_encoder() -> None:
     from parcelcrop.core.train.torch.augment import Variation
     from parcelcrop.core.train.torch.network import to_onnx
     from parcelcrop.core.train.torch.training import train
-    from parcelcrop.models.lessons import INPUTS, examples
+    from parcelcrop.models.pool import INPUTS, examples
     from parcelcrop.models.recipe import STEPS
     from parcelcrop.models.sources import AMERICAN, EUROPEAN, read_source
 

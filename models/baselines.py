@@ -10,7 +10,7 @@ from xgboost import XGBClassifier
 
 from ..core.learn.inputs import to_grid
 from ..core.terms.crops import CLASSES
-from .lessons import INPUTS
+from .pool import INPUTS
 from .sources import Source
 
 LARGEST_CELL = 400  # parcels of a crop from one set, or the American sets would swamp the rest

@@ -19,13 +19,17 @@ class HeldOut:
 
     probabilities: np.ndarray
     right: np.ndarray
+    #: bool[parcels]: the usual threshold applies, and no stricter one for its place or its crop.
+    usual: np.ndarray
 
     @classmethod
     def of(cls, model: Model, source: Source) -> "HeldOut":
         probabilities = score(source.series, replace(model, temperature=1.0)).probabilities
         right = members(source.crop)
         keep = right.any(axis=1) & np.isfinite(probabilities[:, 0])
-        return cls(probabilities[keep], right[keep])
+        predicted = np.nan_to_num(probabilities).argmax(axis=1)
+        usual = model.thresholds(source.series, predicted) <= model.ok_threshold
+        return cls(probabilities[keep], right[keep], usual[keep])
 
 
 def calibrated(model: Model, sets: Sequence[HeldOut]) -> Model:
@@ -36,7 +40,8 @@ def calibrated(model: Model, sets: Sequence[HeldOut]) -> Model:
         np.arange(0.5, 3, 0.02),
         key=lambda value: np.log((calibrate(raw, value) * right).sum(axis=1)).sum(),
     )
-    probabilities = calibrate(raw, temperature)
+    usual = np.concatenate([each.usual for each in sets])
+    probabilities, right = calibrate(raw[usual], temperature), right[usual]
     order = np.argsort(-probabilities.max(axis=1))
     hits = right[order, probabilities[order].argmax(axis=1)]
     safe = np.flatnonzero(hits.cumsum() >= RIGHT_WHEN_OK * np.arange(1, len(hits) + 1))

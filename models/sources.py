@@ -2,14 +2,17 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ..core.api import function
 from ..core.imagery.variables import index_of
 from ..core.jobs.options import Layer
 from ..core.series.reading import read_series
+from ..core.series.season import in_season
 from ..core.series.table import Series
 from ..core.terms.crops import CLASSES, GROUP_OF
 from ..core.terms.season import LENGTH, Season
@@ -25,16 +28,40 @@ EUROPEAN = (
     "nl-brabant-2025",
 )
 AMERICAN = ("us-arkansas-2021", "us-california-2021")
+MAIN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
 UNTUNED = "fr-tarn-2018"  # no choice, and no calibration, rests on its score
-FOLDS = Path("build/folds")  # where the models that left one set out are kept
+#: The sets that are left out together. They lie in different climates.
+LEFT_OUT = (
+    ("fr-tarn-2018",),
+    ("at-2017-l1c", "fr-brittany-2018", *AMERICAN),
+    ("europe-2017-2021",),
+    ("fr-gascony-2023", "nl-brabant-2025"),
+    ("dk-2017-l1c", "fr-corsica-2022"),
+)
+FOLDS = Path("build/folds")  # where the models that left some sets out are kept
 #: Days of season at which a series may end.
 CUTS = {
-    "to 30 April": 241,
-    "to 31 May": 272,
-    "to 30 June": 302,
-    "to 31 July": 333,
-    "to 31 August": 364,
-    "to 30 September": 394,
+    f"to {date}": Season.day(date)
+    for date in ("30 April", "31 May", "30 June", "31 July", "31 August", "30 September")
+}
+
+#: Model-labelled from the Hérault images, in UTM 31N. The boxes avoid that set's parcels, and the
+#: squares of woods and villages on which the model is tested.
+_COVERS = {
+    "woods": (
+        (523620, 4829490, 524100, 4829570),
+        (523600, 4829640, 523720, 4829760),
+        (524580, 4829500, 524680, 4829700),
+        (525460, 4829280, 525840, 4829380),
+        (525490, 4832520, 525590, 4832590),
+    ),
+    "village": (
+        (525700, 4830270, 525790, 4830400),
+        (523900, 4831060, 523980, 4831150),
+        (523760, 4831020, 523900, 4831080),
+        (525380, 4829860, 525480, 4829960),
+        (525640, 4829820, 525800, 4829880),
+    ),
 }
 
 _SUMMER = tuple(crop for crop in CLASSES if GROUP_OF[crop] == "summer_crop" and crop != "rice")
@@ -45,13 +72,16 @@ _LOOSE_LABELS = {
     # In the south of France, "spring" varieties are sown in winter.
     ("winter_wheat", "spring_cereal"): ("spring_common_soft_wheat", "spring_durum_hard_wheat"),
     ("winter_barley", "spring_cereal"): ("spring_common_barley", "spring_common_oats"),
+    # Woods that a farmer declares are grazed, or grown for their fruit.
+    ("not_farmland", "orchard"): ("oak", "trees_unspecified", "trees_unspecified_deciduous"),
+    ("not_farmland",): ("evergreen forest", "open_water"),
+    ("not_farmland", "other"): ("shrubland", "reed", "grassland_with_tree_shrub"),
     ("grassland", "other"): (
         *("grassland/pasture", "non_cropland_herbaceous", "not_cultivated_fallow"),
-        *("fallow", "fodder_mixtures", "other hay", "grassland_with_tree_shrub"),
+        *("fallow", "fodder_mixtures", "other hay"),
     ),
     ("other",): (
-        *("oak", "trees_unspecified", "trees_unspecified_deciduous", "shrubland", "reed"),
-        *("evergreen forest", "cabages", "carrots", "cauliflowers & brocoli", "chard", "fennel"),
+        *("cabages", "carrots", "cauliflowers & brocoli", "chard", "fennel"),
         *("leeks & other alliaceous vegetables", "onions and shallots", "other vegetables"),
         *("pumpkin, squash and gourds", "pumpkin_squash_gourd", "watermelons", "watermelon"),
         *(
@@ -96,12 +126,36 @@ def read_source(name: str) -> Source:
         series,
         origin=np.array([Season().first_date(year) for year in parcels["season"]], "datetime64[D]"),
     )
+    if "lon" in parcels:
+        lon, lat = parcels[["lon", "lat"]].to_numpy().T
+        series = replace(series, facts=series.facts.assign(lon=lon, lat=lat))
     series = series.rows((series.day >= 0) & (series.day < LENGTH))
     crop = parcels["crop"].fillna("").replace("lucerne", "grassland").to_numpy(str)
     allowed = members(crop)
     for classes, labels in _LOOSE_LABELS.items():
         allowed[parcels["source_label"].isin(labels)] = np.isin(CLASSES, classes)
     return Source(name, series, crop, allowed, parcels["source_label"].to_numpy(str))
+
+
+@cache
+def read_covers() -> dict[str, Series]:
+    """Real woods and villages: squares of 40 m that tile each box of `_COVERS`."""
+    import geopandas
+    import shapely
+
+    scenes = Path(os.environ["PARCELCROP_DATA"], "imagery", "fr-herault-2018", "scenes")
+    found = {}
+    for cover, boxes in _COVERS.items():
+        squares = [
+            shapely.box(x, y, x + 40, y + 40)
+            for west, south, east, north in boxes
+            for x in range(west, east - 39, 20)
+            for y in range(south, north - 39, 20)
+        ]
+        parcels = geopandas.GeoDataFrame(geometry=squares, crs="EPSG:32631")
+        table = function("extract")(scenes=scenes, parcels=parcels)
+        found[cover] = in_season(read_series(Layer.parse(table)), Season(2018))
+    return found
 
 
 def views(series: Series) -> dict[str, Series]:

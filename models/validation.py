@@ -17,9 +17,8 @@ from ..core.learn.predict import score
 from ..core.learn.statuses import assess
 from ..core.terms.crops import CLASSES, GROUP_OF
 from .baselines import baseline_crops, local_crops
-from .sources import AMERICAN, CUTS, EUROPEAN, FOLDS, Source, members, read_source, views
+from .sources import AMERICAN, CUTS, EUROPEAN, FOLDS, MAIN, Source, members, read_source, views
 
-MAIN = ("grassland", "winter_wheat", "winter_barley", "maize", "rapeseed")
 BASELINES = ("Random forest", "XGBoost")
 LOCAL = "Forest taught there"
 ENOUGH = 30  # test parcels of a crop for its recall to be judged

@@ -108,8 +108,11 @@ def decide(
     no_match = probabilities.sum(axis=1) < 0.5
     suspect = _suspect_labels(labels, best, checked, checked & (support < 0.1))
     is_crop = ~allowed[:, np.array(declared.classes, str) == NOT_FARMLAND].any(axis=1)
+    # Pastures and orchards can be wooded. Where a crop is said to be sown, woods are no excuse.
+    sown = np.isin(declared.groups, _SOWN)
+    may_be_wooded = is_crop & (~sown[claim] | (support >= 0.5))
     conditions = {
-        "not_farmland": facts["not_farmland"].to_numpy() & is_crop,
+        "not_farmland": facts["not_farmland"].to_numpy() & may_be_wooded,
         "group_match": (support >= 0.5) & (kind == "group"),
         "match": support >= 0.5,
         "no_match": no_match,
@@ -125,7 +128,6 @@ def decide(
         "other_crop",
     )
     # Fallow has no look of its own, but it does not look like a crop that was sown.
-    sown = np.isin(declared.groups, _SOWN)
     cropped = (kind == "fallow") & (status == "ok").to_numpy() & sown[best]
     cropped &= probabilities[:, sown].sum(axis=1) >= _MIN_CROP_ON_FALLOW
     cropped &= ~(obstacles["few_examples"][rows, best] | (last < _JULY).to_numpy())
@@ -155,7 +157,7 @@ def decide(
         for a, b in np.argwhere(similar & in_use[:, None] & in_use)
         if a < b or not similar[b, a]
     ]
-    return Verdicts(fields, declared.classes, threshold, min(expected, red.sum()), pairs)
+    return Verdicts(fields, declared.classes, threshold, min(expected, int(red.sum())), pairs)
 
 
 def _suspect_labels(

@@ -77,10 +77,12 @@ class Model:
         """bool[parcels]: whether each lies in the place and season of `validity`."""
         return (self.validity or Validity()).holds(series, self.inputs.end)
 
-    def thresholds(self, series: Series) -> np.ndarray:
-        """float[parcels]: the confidence that each needs for `ok`."""
-        elsewhere = max(self.ok_threshold, (self.validity or Validity()).threshold_elsewhere)
-        return np.where(self.is_validated_on(series), self.ok_threshold, elsewhere)
+    def thresholds(self, series: Series, predicted: np.ndarray) -> np.ndarray:
+        """float[parcels]: the confidence that each needs for `ok`, given its class's number."""
+        validity = self.validity or Validity()
+        usual = [self.ok_threshold, max(self.ok_threshold, validity.threshold_elsewhere)]
+        table = np.maximum(usual, [validity.stricter.get(str(c), usual) for c in self.classes])
+        return np.asarray(table[predicted, (~self.is_validated_on(series)).astype(int)])
 
     def without_screening(self) -> "Model":
         """The same model, shown every observation."""

@@ -53,7 +53,7 @@ def assess(
         return np.where(assessed, values.astype(float).round(4).clip(0, 1), np.nan)
 
     confidence, group_confidence = shares(best[:, 0]), shares(by_group.max(axis=1))
-    threshold = model.thresholds(series)
+    threshold = model.thresholds(series, ranked[:, 0])
     ok = confidence >= threshold
     fields = pd.DataFrame(
         {

@@ -1,6 +1,6 @@
 """The places and the season in which a model's confidence was validated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Validity:
     #: The ISO dates of the images that it was validated on; empty if it holds in any year.
     dates: tuple[str, ...] = ()
     threshold_elsewhere: float = THRESHOLD_ELSEWHERE
+    #: Crops that need more confidence than the others: within `area`, and elsewhere.
+    stricter: dict[str, list[float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, series: Series) -> "Validity":

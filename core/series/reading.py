@@ -100,7 +100,7 @@ def read_series(
         raise ParcelCropError("series_empty", layer=layer)
     pixels = _floats(extras["pixels"], "pixels") if "pixels" in extras else None
     filled = _flags(extras["filled"]) if "filled" in extras else None
-    measured = date if filled is None else np.where(filled, np.datetime64("NaT"), date)
+    measured = date if filled is None else np.where(filled, np.datetime64("NaT", "D"), date)
     _refuse_swapped_dates(parcel, measured, values, layer)
     if ORBIT in extras and any(is_radar(variable_of(name)[0]) for name in values):
         values[ORBIT] = _orbits(extras[ORBIT])

@@ -36,6 +36,7 @@ GROUP_OF = {
     "vineyard": "permanent_crop",
     "orchard": "permanent_crop",
     "other": "other",
+    "not_farmland": "not_farmland",
 }
 CLASSES = tuple(GROUP_OF)
 GROUPS = tuple(dict.fromkeys(GROUP_OF.values()))
@@ -57,6 +58,7 @@ CROPS = {
     "vineyard": Term("#7b3a96", "Vineyard", "Vigne"),
     "orchard": Term("#1f6b3c", "Orchard", "Verger"),
     "other": Term("#7f8c99", "Other crop or cover", "Autre culture ou couvert"),
+    "not_farmland": Term("#3d4450", "Not farmland", "Non agricole"),
     "grass": Term("#7fbf5f", "Grass", "Herbe"),
     "winter_cereal": Term("#c28736", "Winter cereal", "Céréale d'hiver"),
     "spring_crop": Term("#a3cfa3", "Spring crop", "Culture de printemps"),

@@ -56,6 +56,12 @@ class Refinement:
         """Learn `labels`. Those of the `corrected` parcels are trusted; others may be wrong."""
         classes = Classes.from_labels(labels, start.seen, start.model, legend, learn_all=True)
         allowed = classes.allowed_by_parcel(labels) & start.seen[:, None]
+        # Woods that are declared as pasture must not teach what pasture looks like.
+        is_crop = np.array(classes.classes, str) != NOT_FARMLAND
+        if (
+            clear := allowed & ~((start.may_not_be_farmland & ~corrected)[:, None] & is_crop)
+        ).any():
+            allowed = clear
         labelled = allowed.any(axis=1)
         if not labelled.any():
             statuses = start.facts["status"][labels.number >= 0].unique()
@@ -65,7 +71,7 @@ class Refinement:
             feedback.info(
                 tr(
                     "{unused:,} labels are not learnt, because the parcel was not seen well enough "
-                    "or the crop is among the rarest of very many.",
+                    "or may not be farmland, or the crop is among the rarest of very many.",
                     unused=unused,
                 )
             )

@@ -26,8 +26,8 @@ from .space import Space
 _FAMILIAR_WEIGHT, _UNFAMILIAR_WEIGHT = 0.5, 0.15
 _FEW_LABELS = 8  # With this many, the first weight is halfway down from 1.
 #: From this probability of woods, buildings or water, no label makes a parcel a reliable crop.
-#: Otherwise a layer in which many woods are declared as pasture would teach that woods are pasture.
-MAX_NOT_FARMLAND = 0.2
+#: It catches every wood and two thirds of the villages of Hérault, and 2% of the parcels of Tarn.
+MAX_NOT_FARMLAND = 0.15
 
 
 @dataclass(frozen=True)

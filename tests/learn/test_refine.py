@@ -108,7 +108,9 @@ def test_a_saved_model_gives_the_refined_map(tarn, tmp_path):
     assert (refined["crop"][parcels["truth"] == "maize"] == "Sorghum").mean() > 0.85
     assert (again["crop"] == refined["crop"])[120:].mean() > 0.98
     assert (again["confidence"] - refined["confidence"])[120:].abs().mean() < 0.02
-    assert again["trained"].sum() == 120
+    learnt = parcelcrop.load_model(tmp_path / "own.onnx").training["parcels"]
+    assert again["trained"].sum() == again["trained"][:120].sum() == learnt
+    assert learnt > 110  # The others may be woods.
 
 
 def test_a_labelled_parcel_is_predicted_without_its_label(farm):

@@ -10,7 +10,7 @@ from parcelcrop.core.learn.statuses import assess
 torch = pytest.importorskip("torch")
 from parcelcrop.core.train.torch.network import Network, stored_weights, to_onnx  # noqa: E402
 from parcelcrop.core.train.torch.training import fit_network  # noqa: E402
-from parcelcrop.models import lessons, recipe, sources  # noqa: E402
+from parcelcrop.models import pool, recipe, sources  # noqa: E402
 
 DATES_2021 = pd.date_range("2021-01-10", "2021-11-20", periods=24).normalize()
 DATES_2024 = pd.date_range("2024-01-22", "2024-11-10", periods=31).normalize()
@@ -40,9 +40,9 @@ def test_onnxruntime_agrees_with_pytorch(architecture, steps):
 
 def test_the_shipped_file_agrees_with_pytorch(pretrained, as_series, simulate):
     grid = to_grid(as_series(simulate(DATES_2021)[0]), pretrained.inputs).values
-    network = Network(pretrained.inputs, 16, "lstm").eval()
+    network = Network(pretrained.inputs, len(pretrained.classes) + 1, "lstm").eval()
     network.load_state_dict(stored_weights(pretrained.graph))
-    expected = network(torch.from_numpy(grid))[0].detach()[:, :15].softmax(1)
+    expected = network(torch.from_numpy(grid))[0].detach()[:, :-1].softmax(1)
     np.testing.assert_allclose(pretrained.run(grid)["probabilities"], expected, atol=1e-5)
 
 
@@ -79,7 +79,7 @@ def test_fine_tuning_starts_from_the_pretrained_encoder(pretrained, as_series, s
 
 
 def test_the_recipe_is_seeded(data, monkeypatch):
-    monkeypatch.setattr(lessons, "POOL", 1000)
+    monkeypatch.setattr(pool, "POOL", 1000)
     sets = [sources.read_source(name) for name in ("europe-2017-2021", "nl-brabant-2025")]
     assert recipe.pretrain(sets, steps=10).graph == recipe.pretrain(sets, steps=10).graph
 

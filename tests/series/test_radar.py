@@ -35,7 +35,9 @@ def with_radar(farm, step=6):
     return pd.DataFrame(
         {
             "parcel_id": np.repeat(farm.layer["parcel_id"], len(days)),
-            "date": np.tile(np.datetime64("2021-01-01") + days, len(green)),
+            "date": np.tile(
+                np.datetime64("2021-01-01") + days.astype("timedelta64[D]"), len(green)
+            ),
             "VV": (-12 + 2 * green + angle + noise[0]).ravel(),
             "VH": (-21 + 6 * green + angle + noise[1]).ravel(),
             "orbit": np.tile(np.where(angle > 0, 37, 110), len(green)),

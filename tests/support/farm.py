@@ -26,7 +26,9 @@ class Farm:
         self.rows = pd.DataFrame(
             {
                 "parcel_id": np.repeat(np.arange(1, count + 1), len(days)),
-                "date": np.tile(np.datetime64(f"{year}-01-01") + days, count),
+                "date": np.tile(
+                    np.datetime64(f"{year}-01-01") + days.astype("timedelta64[D]"), count
+                ),
                 "pixels": 100,
                 "B04": 0.14 - 0.11 * green + rng.normal(0, 0.004, green.size),
                 "B08": 0.2 + 0.3 * green + rng.normal(0, 0.01, green.size),

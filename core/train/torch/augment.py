@@ -21,6 +21,7 @@ REVISIT = 8  # days between the dates on which a draw may be observed
 SUBSETS = (
     (("NDVI",), 0.19),
     (("NDVI", "NDWI_GREEN"), 0.1),
+    (("B04", "B08", "NDVI"), 0.05),
     (("B02", "B03", "B04", "B08", "NDVI", "NDWI_GREEN"), 0.05),
 )
 #: Parts of the spectrum that an atmospheric correction gets wrong together.
@@ -33,8 +34,8 @@ UNMASKED = 0.2  # share of the draws of NDVI alone whose clouds nobody masked
 class Variation:
     """How far draws stray from the parcel. Spreads are standard deviations."""
 
-    shift: float = 14  # days
-    stretch: float = 0.09  # of the distance from midseason
+    shift: float = 9  # days; more would erase the weeks that separate potato from maize
+    stretch: float = 0.06  # of the distance from midseason
     gain: float = 0.075  # common to all bands
     band_gain: float = 0.012  # small: the red edge's shape tells broad leaves from maize
     tilt: float = 0.05  # gain of each of `REGIONS`

@@ -84,7 +84,7 @@ class Network(nn.Module):
         self.calendar = nn.Linear(2, WIDTH, bias=False)
         angle = torch.linspace(0, torch.pi, (inputs.steps + self.padding) // JOINED)
         self.clock = torch.stack([angle.cos(), angle.sin()], dim=1)
-        self.time = ARCHITECTURES[architecture]()
+        self.time: nn.Module = ARCHITECTURES[architecture]()
         self.embed = nn.Linear(4 * WIDTH, EMBEDDING)
         self.dropout = nn.Dropout(DROPOUT)
         self.head = nn.Linear(EMBEDDING, outputs)

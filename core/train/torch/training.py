@@ -96,12 +96,10 @@ def train(
     feedback: Feedback | None = None,
     *,
     agreement: float = 0,
-    half_precision: bool = False,
 ) -> Network:
     """Run `steps` batches of fresh draws. The same seed gives the same network on one machine.
 
     With `agreement`, each parcel is drawn twice and its two answers are pulled together that hard.
-    `half_precision` is faster on processors with bfloat16 instructions and slower on others.
     """
     torch.manual_seed(seed)
     torch.set_num_threads(1)  # batches this small gain nothing from more
@@ -116,7 +114,7 @@ def train(
     allowed, odds = torch.from_numpy(examples.allowed), torch.from_numpy(examples.odds)
 
     def loss(parcels: torch.Tensor, grid: torch.Tensor) -> torch.Tensor:
-        logs = _logs(network, grid, half_precision)
+        logs = _logs(network, grid)
         local = (logs + odds[parcels]).log_softmax(dim=1)
         right = local.masked_fill(~allowed[parcels], -1e4).logsumexp(dim=1)
         one, other = logs[::2], logs[1::2]
@@ -136,27 +134,23 @@ def distil(
     variation: Variation,
     steps: int,
     seed: int = 0,
-    *,
-    half_precision: bool = False,
 ) -> Network:
     """One network that gives the mean answer of several: as steady as all, as fast as one."""
     student = copy.deepcopy(teachers[0])
 
     def loss(parcels: torch.Tensor, grid: torch.Tensor) -> torch.Tensor:
         with torch.no_grad():
-            answers = torch.stack([_logs(each, grid, half_precision) for each in teachers]).exp()
-        return -(answers.mean(dim=0) * _logs(student, grid, half_precision)).sum(dim=1).mean()
+            answers = torch.stack([_logs(each, grid) for each in teachers]).exp()
+        return -(answers.mean(dim=0) * _logs(student, grid)).sum(dim=1).mean()
 
     batches = _batches(curves, inputs, variation, np.random.default_rng(seed), 1)
     _descend(student, starmap(loss, batches), steps, LEARNING_RATE / 2, 0, Feedback())
     return student
 
 
-def _logs(network: Network, grid: torch.Tensor, half_precision: bool) -> torch.Tensor:
+def _logs(network: Network, grid: torch.Tensor) -> torch.Tensor:
     """[parcels, outputs] the logarithms of the probabilities."""
-    with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
-        logits = network(grid)[0]
-    return logits.float().log_softmax(dim=1)
+    return network(grid)[0].log_softmax(dim=1)
 
 
 def _batches(

@@ -7,6 +7,7 @@ augmentation that every network gets.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from ..core.terms.crops import CLASSES, GROUP_OF
 from ..core.terms.season import Season
 from ..core.train.torch.augment import FINE, Curves, fine
 from ..core.train.torch.training import Examples
-from .sources import AMERICAN, Source
+from .covers import Covers
+from .sources import AMERICAN, Source, read_covers
 
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B11", "B12")
 #: 4 January to 29 November: few sets have the autumn before, and none may stand out by it.
@@ -30,8 +32,8 @@ INPUTS = Inputs(
 )
 DAYS = fine(INPUTS).days
 BLUE, GREEN, RED, RED_EDGE, NIR, SWIR, NDVI, NDWI_GREEN, NDWI_SWIR = 0, 1, 2, 3, 6, 7, 9, 10, 11
-MAY = 265  # day of season around which a crop's cycle is stretched
-SOLSTICE = 293
+MAY = Season.day("24 May")  # around which a crop's cycle is stretched
+SOLSTICE = Season.day("21 June")
 
 POOL = 60_000
 LARGEST_CELL = 400  # parcels of a crop in one set; more add no variety
@@ -40,7 +42,7 @@ AMERICAN_WEIGHT = 0.5  # their labels are themselves a classification
 #: Days by which a set's calendar is moved towards the middle of Europe's: the least and most.
 DELAY = {
     "dk-2017-l1c": (-20, 0),
-    "nl-brabant-2025": (0, 25),
+    "nl-brabant-2025": (-2, 10),
     "us-arkansas-2021": (0, 35),
     "us-california-2021": (0, 35),
 }
@@ -56,20 +58,37 @@ AVERAGED = 0.35  # share of examples averaged with another of their crop and set
 SPLICED = 0.5  # share of examples whose months before sowing, or after harvest, are swapped
 CATCH_CROP = 0.25  # share of those swaps that bring in grass
 STRANGE = 0.05  # share of the pool that is no European field at all
+#: The class of each simulated cover, and its share of the pool.
+SIMULATED = {
+    Covers.woods: ("not_farmland", 0.04),
+    Covers.village: ("not_farmland", 0.03),
+    Covers.water: ("not_farmland", 0.005),
+    Covers.orchard: ("orchard", 0.015),
+    Covers.vineyard: ("vineyard", 0.03),
+    Covers.beet: ("sugar_beet", 0.012),
+    Covers.potato: ("potato", 0.008),
+}
+REAL_COVERS = 0.4  # share of the woods and villages that are mostly real
+THINNED = 0.12  # share of the pool that is seen only on the few dates of those real covers
 LOCAL_ODDS = 0.7  # how far a set's own crop shares are taken as given, from 0 to 1
-#: Day of season until which a field does not yet show its crop, and from which it no longer does.
-SOWN = {"spring_crop": 160, "summer_crop": 230}
-CLEARED = {"winter_cereal": 360, "winter_oilseed": 360, "spring_crop": 360, "summer_crop": 415}
+#: The day until which a field does not yet show its crop, and from which it no longer does.
+SOWN = {"spring_crop": "8 February", "summer_crop": "19 April"}
+CLEARED = dict.fromkeys(("winter_cereal", "winter_oilseed", "spring_crop"), "27 August") | {
+    "summer_crop": "21 October"
+}
 #: How likely each class is before looking: European shares, much flattened.
 PRIOR = dict.fromkeys(CLASSES, 1.0) | {
     "grassland": 4.0,
     "winter_wheat": 2.5,
-    "maize": 2.5,
-    "winter_barley": 1.8,
+    "maize": 2.8,
+    "winter_barley": 2.0,
     "spring_cereal": 1.6,
     "vineyard": 1.3,
-    "orchard": 1.3,
+    "orchard": 1.1,
+    "potato": 2.8,  # above its share, or the potatoes of an early year are all taken for pulses
+    "pulses": 0.8,
     "rice": 0.3,
+    "not_farmland": 1.0,
 }
 
 
@@ -103,6 +122,11 @@ def examples(sources: Sequence[Source], seed: int) -> Examples:
     pool.swap_off_seasons()
     allowed = np.pad(pool.own.allowed, ((0, 0), (0, 1)))
     annual = np.isin(pool.own.group, list(CLEARED))
+    for cover, (crop, share) in SIMULATED.items():
+        rows = pool.some(True, share)
+        pool.simulate(rows, cover)
+        allowed[rows], annual[rows] = np.arange(allowed.shape[1]) == CLASSES.index(crop), False
+    pool.thin_dates()
     rows = pool.some(annual, STRANGE / annual.mean())
     pool.values[rows] = _strange(pool.values[rows], pool.rng)
     allowed[rows] = np.arange(allowed.shape[1]) == len(CLASSES)
@@ -153,7 +177,7 @@ class _Pool:
     def vary_trees(self) -> None:
         """American orchards and vines are irrigated and bare between their rows."""
         rows = self.some(self.own.american & (self.own.crop == "orchard"), EVERGREEN)
-        leafy = _extreme(self.values[rows], np.argmax, 295, 395)
+        leafy = _extreme(self.values[rows], np.argmax, "23 June", "1 October")
         self._blend(rows, leafy, self._between(0.7, 1, rows))
 
         woody = self.own.american & (self.own.group == "permanent_crop")
@@ -169,9 +193,10 @@ class _Pool:
     def parch_grass(self) -> None:
         rows = self.some(self.own.group == "grass", PARCHED)
         cereal = self.parcels.values[self._donors("winter_cereal", len(rows))]
-        start, end = self._between(255, 320, rows), self._between(365, 420, rows)
+        start = self._between(Season.day("14 May"), Season.day("18 July"), rows)
+        end = self._between(Season.day("1 September"), Season.day("26 October"), rows)
         dry = _ramp(DAYS - start, 45) * _ramp(end - DAYS, 45) * self._between(0.4, 0.95, rows)
-        self._blend(rows, _extreme(cereal, np.argmin, 305, 385), dry)
+        self._blend(rows, _extreme(cereal, np.argmin, "3 July", "21 September"), dry)
 
     def vary_sowing(self) -> None:
         rows = np.flatnonzero(self.own.group == "summer_crop")
@@ -180,7 +205,8 @@ class _Pool:
 
     def swap_off_seasons(self) -> None:
         for limits, side in ((SOWN, -1), (CLEARED, 1)):
-            every = np.array([limits.get(group, 0) for group in self.parcels.group])
+            days = {group: Season.day(date) for group, date in limits.items()}
+            every = np.array([days.get(group, 0) for group in self.parcels.group])
             limit = every[self.chosen]
             rows = self.some(limit > 0, SPLICED)
             donor = _alike(limit[rows], every, self.donors, self.rng)
@@ -189,6 +215,30 @@ class _Pool:
             donor[catch] = self._donors("grass", catch.sum())
             day = limit[rows, None] + side * self._between(-15, 30, rows)
             self._blend(rows, self.parcels.values[donor], _ramp(side * (DAYS - day), 20))
+
+    def simulate(self, rows: np.ndarray, cover: Callable[[Covers], np.ndarray]) -> None:
+        """Replace these examples by a simulated cover, among real grass and soil."""
+        grass = self.parcels.values[self._donors("grass", len(rows))]
+        arable = self.parcels.values[self._donors("summer_crop", len(rows))]
+        soil = _extreme(arable, np.argmin, "1 March", "1 June")
+        count = len(BANDS)
+        bands = cover(Covers(DAYS, grass[..., :count], soil[..., :count], self.rng))
+        if (real := _real_covers().get(cover.__name__)) is not None:
+            share = self._between(0.5, 1, rows) * (self._between(0, 1, rows) < REAL_COVERS)
+            bands += share[..., None] * (self.rng.choice(real, len(rows))[..., :count] - bands)
+        self.values[rows, :, :count] = bands
+        named = dict(zip(BANDS, np.moveaxis(bands, 2, 0), strict=True))
+        for number, name in enumerate(INPUTS.variables[count:], count):
+            self.values[rows, :, number] = index_of(name, **named)
+        self.span[rows] = DAYS[[0, -1]]
+
+    def thin_dates(self) -> None:
+        """Give other examples the long gaps of the real covers, so that these give nothing away."""
+        rows = self.some(True, THINNED)
+        days = np.unique(read_covers()["woods"].day)
+        points = np.rint((days - DAYS[0]) / FINE).astype(int)
+        joined = np.stack([np.interp(DAYS, days, one) for one in np.eye(len(days))], axis=1)
+        self.values[rows] = joined.astype(np.float32) @ self.values[rows][:, points]
 
     def _donors(self, group: str, count: int) -> np.ndarray:
         return _alike(np.full(count, group), self.parcels.group, self.donors, self.rng)
@@ -204,14 +254,19 @@ class _Pool:
         self.values[rows] = _at(self.values[rows], (days - DAYS[0]) / FINE)
 
 
+@cache
+def _real_covers() -> dict[str, np.ndarray]:
+    return {name: Curves.of(series, INPUTS).values for name, series in read_covers().items()}
+
+
 def _ramp(days: np.ndarray, length: float) -> np.ndarray:
     """From 0 to 1 over `length` days around day 0."""
     return np.clip(0.5 + days / length, 0, 1)
 
 
-def _extreme(values: np.ndarray, choose: Callable, first: int, last: int) -> np.ndarray:
+def _extreme(values: np.ndarray, choose: Callable, first: str, last: str) -> np.ndarray:
     """[parcels, 1, variables]: each curve on its greenest or barest date between two days."""
-    within = values[:, (first < DAYS) & (last > DAYS)]
+    within = values[:, (Season.day(first) < DAYS) & (Season.day(last) > DAYS)]
     return _at(within, choose(within[..., NDVI], axis=1)[:, None])
 
 
