@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from parcelcrop.core import jobs
+from parcelcrop.core.terms.fields import COPY_NUMBER
 from parcelcrop.processing import parameters
 from parcelcrop.processing.sources import Source
 from qgis import processing
@@ -87,9 +88,9 @@ def test_a_selection_in_a_filter_keeps_the_numbers_of_the_whole_layer(
     layer = open_layer(kind)
     maize = [n for n, f in enumerate(layer.getFeatures(), 1) if f["declared"] == "maize"]
     assert layer.setSubsetString("declared = 'maize'")
-    assert [row["parcel_id"] for row in rows(handed(layer.id()))] == maize
+    assert [row[COPY_NUMBER] for row in rows(handed(layer.id()))] == maize
     layer.selectByIds([feature.id() for feature in layer.getFeatures()][3:9])
-    assert [row["parcel_id"] for row in rows(handed(selection(layer)))] == maize[3:9]
+    assert [row[COPY_NUMBER] for row in rows(handed(selection(layer)))] == maize[3:9]
 
 
 def test_unsaved_edits_virtual_fields_and_an_assigned_crs_reach_the_engine(
@@ -101,7 +102,7 @@ def test_unsaved_edits_virtual_fields_and_an_assigned_crs_reach_the_engine(
     drawn["declared"] = "drawn"
     assert edited.deleteFeature(1) and edited.addFeature(drawn)
     copy = rows(handed(edited.source()))
-    assert [row["parcel_id"] for row in copy] == list(range(2, 162))
+    assert [row[COPY_NUMBER] for row in copy] == list(range(2, 162))
     assert copy[-1]["declared"] == "drawn"
 
     computed = open_layer("shp")
