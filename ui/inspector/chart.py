@@ -17,6 +17,7 @@ from ...i18n import tr
 
 # Colour-blind users can tell blue from orange, but not always two crops' own colours.
 _ON_LIGHT, _ON_DARK = ("#1668b8", "#c25400"), ("#6cb8ff", "#ffab52")
+_ACCENT_ON_LIGHT, _ACCENT_ON_DARK = "#8e2a8b", "#ee9bea"
 _CENTRED, _MIDDLE = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
 
 
@@ -28,6 +29,27 @@ class Band:
     range: Range
 
 
+@dataclass(frozen=True)
+class Event:
+    """A cut, an emergence or a harvest. Days are `date.toordinal` numbers."""
+
+    name: str
+    day: int
+    window: tuple[int, int] | None = None  # the days of the images before and after it
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """NDVI on `day` with its range, as it was forecast from the observation on `start`."""
+
+    start: int
+    start_value: float
+    day: int
+    value: float
+    low: float
+    high: float
+
+
 class Chart(QLabel):
     clicked = pyqtSignal(int)  # with the day of the nearest observation
 
@@ -35,19 +57,34 @@ class Chart(QLabel):
         super().__init__()
         self.curve = Curve()
         self.bands: Sequence[Band] = ()
+        self.events: Sequence[Event] = ()
+        self.forecasts: Sequence[Forecast] = ()
         self._area = QRectF()
         self._days, self._values = (0, 1), (0.0, 1.0)
         self.setMinimumHeight(13 * self.fontMetrics().height())
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMouseTracking(True)
 
-    def show_curves(self, curve: Curve, bands: Sequence[Band], variable: str) -> None:
+    def show_curves(
+        self,
+        curve: Curve,
+        bands: Sequence[Band],
+        variable: str,
+        events: Sequence[Event] = (),
+        forecasts: Sequence[Forecast] = (),
+    ) -> None:
+        """Events and forecasts of another season than the curve's are left out."""
         self.curve, self.bands = curve, bands
+        span = range(min(curve.days, default=0), max(curve.days, default=-1) + 1)
+        self.events = [event for event in events if event.day in span]
+        self.forecasts = [each for each in forecasts if each.start in span and variable == "NDVI"]
         days = [*curve.days, *(day for band in bands for day in band.range.days)]
+        days += [forecast.day for forecast in self.forecasts]
         values = [
             *curve.values,
             *(v for band in bands for v in (*band.range.low, *band.range.high)),
         ]
+        values += [forecast.low for forecast in self.forecasts]
         values += [0, 1] if variable == "NDVI" else [0]  # Parcels then share one scale.
         self._days = (min(days, default=0) - 5, max(days, default=0) + 5)
         self._values = (min(values), max(*values, min(values) + 0.01))
@@ -65,7 +102,7 @@ class Chart(QLabel):
     def paintEvent(self, event: Any) -> None:
         background, foreground, band_colours = self.colours()
         line = self.fontMetrics().height()
-        legend = (len(self.bands) + 1) * (line + 2)
+        legend = (len(self.bands) + 1 + bool(self.forecasts)) * (line + 2)
         self._area = QRectF(self.rect()).adjusted(2.6 * line, line, -line / 2, -legend - 2 * line)
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), background)
@@ -77,7 +114,10 @@ class Chart(QLabel):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for band, colour in zip(self.bands, band_colours, strict=False):
                 self._draw_range(painter, band.range, colour)
+            self._draw_events(painter, line)
             self._draw_curve(painter, foreground, background)
+            for forecast in self.forecasts:
+                self._draw_forecast(painter, forecast)
             self._draw_legend(painter, line)
 
     def mousePressEvent(self, event: Any) -> None:
@@ -152,6 +192,44 @@ class Chart(QLabel):
             painter.setBrush(background if day in self.curve.filled else foreground)
             painter.drawEllipse(point, 2.8, 2.8)
 
+    def _accent(self) -> QColor:
+        """The colour of events and forecasts."""
+        return QColor(_ACCENT_ON_LIGHT if self.colours()[0].lightnessF() > 0.5 else _ACCENT_ON_DARK)
+
+    def _draw_events(self, painter: QPainter, line: int) -> None:
+        """A line on each event's day, over its window. It is named where there is room."""
+        (low, high), colour, free_from = self._values, self._accent(), 0.0
+        for event in sorted(self.events, key=lambda event: event.day):
+            if event.window:
+                corners = (
+                    self._to_pixel(event.window[0], high),
+                    self._to_pixel(event.window[1], low),
+                )
+                painter.fillRect(QRectF(*corners), _faded(colour, 0.16))
+            top = self._to_pixel(event.day, high)
+            painter.setPen(QPen(colour, 1.5))
+            painter.drawLine(top, self._to_pixel(event.day, low))
+            width = self.fontMetrics().horizontalAdvance(event.name) + 4
+            box = QRectF(
+                min(top.x() - width / 2, self.width() - width), top.y() - line, width, line
+            )
+            if box.left() >= free_from:
+                painter.drawText(box, _CENTRED, event.name)
+                free_from = box.right()
+
+    def _draw_forecast(self, painter: QPainter, forecast: Forecast) -> None:
+        start = self._to_pixel(forecast.start, forecast.start_value)
+        low, end, high = self._line(
+            [forecast.day] * 3, [forecast.low, forecast.value, forecast.high]
+        )
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(_faded(self._accent(), 0.24))
+        painter.drawPolygon(QPolygonF([start, low, high]))
+        painter.setPen(QPen(self._accent(), 1.5))
+        painter.setBrush(self._accent())
+        painter.drawLine(start, end)
+        painter.drawEllipse(end, 2.8, 2.8)
+
     def _draw_legend(self, painter: QPainter, line: int) -> None:
         background, foreground, band_colours = self.colours()
         own = (
@@ -161,7 +239,10 @@ class Chart(QLabel):
         )
         top, left = self._area.bottom() + 1.6 * line, line / 2
         captions = [own, *(band.caption for band in self.bands)]
-        for caption, colour in zip(captions, [foreground, *band_colours], strict=False):
+        keys = list(zip(captions, [foreground, *band_colours], strict=False))
+        if self.forecasts:
+            keys.append((tr("Forecast, with its 80% range"), self._accent()))
+        for caption, colour in keys:
             key = QRectF(left, top + line / 6, 1.5 * line, line * 2 / 3)
             painter.setPen(QPen(colour, 1.5))
             painter.drawLine(

@@ -31,17 +31,34 @@ from ...processing.sources import layer_file
 from .decisions import Decisions
 
 USER_FIELD = "crop_user"
-_REQUIRED_FIELDS = ("parcel_id", "crop", "confidence", "status", USER_FIELD)
 _SERIES, _DECLARED = "parcelcrop/series", "parcelcrop/declared"  # These are layer properties.
 _REGISTER_FIELDS = ("code_cultu", "EC_hcat_n", "crop_in")
 
 
-def is_crop_map(layer: QgsMapLayer | None) -> bool:
+def has_fields(layer: QgsMapLayer | None, names: str) -> bool:
     return (
         isinstance(layer, QgsVectorLayer)
         and layer.isValid()
-        and all(layer.fields().lookupField(name) >= 0 for name in _REQUIRED_FIELDS)
+        and all(layer.fields().lookupField(name) >= 0 for name in names.split())
     )
+
+
+def is_crop_map(layer: QgsMapLayer | None) -> bool:
+    return has_fields(layer, f"parcel_id crop confidence status {USER_FIELD}")
+
+
+def is_events_layer(layer: QgsMapLayer | None) -> bool:
+    return has_fields(layer, "parcel_id land_use mowing n_cuts")
+
+
+def is_outlook_layer(layer: QgsMapLayer | None) -> bool:
+    return has_fields(layer, "parcel_id lag_days NDVI_now NDVI_next")
+
+
+def can_be_inspected(layer: Any) -> bool:
+    """A crop map, or a layer of `events` or `outlook`, which is only shown and not corrected."""
+    is_result = is_events_layer(layer) or is_outlook_layer(layer)
+    return is_crop_map(layer) or (is_result and layer.isSpatial())
 
 
 @dataclass(frozen=True)
@@ -157,6 +174,8 @@ class CropMap:
 
     def doubtful(self) -> tuple[list[int], set[int]]:
         """The feature ids to review, in order, and those among them that have a decision."""
+        if not is_crop_map(self.layer):
+            return [], set()
         # A map of release 0.1.0 has no review order, so its most doubtful parcels come first.
         if self.has("review") and self.has("group_ok"):
             listed, keys = '"review" IS NOT NULL', ['"review"']

@@ -13,7 +13,7 @@ from ...core.errors import ParcelCropError
 from ...core.terms.crops import Label
 from ...i18n import tr
 from ...processing.errors import translated
-from .cropmap import USER_FIELD, CropMap, Parcel, has_value, is_crop_map
+from .cropmap import USER_FIELD, CropMap, Parcel, can_be_inspected, has_value
 from .neighbours import Neighbours
 from .panel import Panel
 from .pointer import Pointer
@@ -100,12 +100,12 @@ class Inspector(QgsDockWidget):
             self._set_layer(None)
         elif not self.map:
             layers = [self.iface.activeLayer(), *self.iface.mapCanvas().layers()]
-            self._set_layer(next(filter(is_crop_map, layers), None))
+            self._set_layer(next(filter(can_be_inspected, layers), None))
 
     def _follow_active_layer(self, layer: QgsMapLayer | None) -> None:
         if (
             not self.isHidden()
-            and is_crop_map(layer)
+            and can_be_inspected(layer)
             and not (self.map and self.map.layer is layer)
         ):
             self._set_layer(layer)
@@ -147,7 +147,7 @@ class Inspector(QgsDockWidget):
     def _read_map(self) -> None:
         """Read the map again and show the same parcel, even if its feature id has changed."""
         fid = None
-        if self.map and not is_crop_map(self.map.layer):
+        if self.map and not can_be_inspected(self.map.layer):
             self._set_layer(None)
         elif self.map:
             with self._showing_errors():

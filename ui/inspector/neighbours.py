@@ -45,13 +45,20 @@ class Neighbours:
         same = f"{field(self._map.declared_field)} = {literal(crop)}"
         return self._nearest(parcel, crop, same + not_flagged)
 
+    def monitored_as(self, parcel: Parcel, crop: Label) -> list[Any]:
+        """On a layer of `events` or `outlook`, the neighbours that were taken for this crop."""
+        return self._meeting(parcel, f'"crop_used" = {literal(crop)}')
+
     def _nearest(self, parcel: Parcel, crop: Label, condition: str) -> list[Any]:
         """The nearest parcels that meet `condition`. A crop set by the user overrides it."""
-        if parcel.feature.geometry().isEmpty():
-            return []
         condition = f'{condition} AND "{USER_FIELD}" IS NULL'
         if (stored := self._map.decisions.as_field_value(crop)) is not None:
             condition = f'({condition}) OR "{USER_FIELD}" = {literal(stored)}'
+        return self._meeting(parcel, condition)
+
+    def _meeting(self, parcel: Parcel, condition: str) -> list[Any]:
+        if parcel.feature.geometry().isEmpty():
+            return []
         centre = parcel.feature.geometry().boundingBox().center()
         scale = QgsUnitTypes.fromUnitToUnitFactor(
             Qgis.DistanceUnit.Meters, self._layer.crs().mapUnits()

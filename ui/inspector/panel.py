@@ -20,7 +20,7 @@ from ...i18n import tr
 from ..labels import plain_label
 from . import wording
 from .choices import Choices
-from .cropmap import CropMap, Parcel
+from .cropmap import CropMap, Parcel, is_crop_map
 from .review import Review
 from .season import SeasonView
 from .updating import Updater
@@ -95,8 +95,12 @@ class Panel(QScrollArea):
         self.previous.setEnabled(review.previous() is not None)
         self.undo.setEnabled(bool(crop_map and crop_map.layer.undoStack().canUndo()))
         self.save.setEnabled(bool(crop_map and crop_map.layer.isModified()))
+        # A layer of events or of the outlook has no crop to review.
+        has_crops = not crop_map or is_crop_map(crop_map.layer)
+        for widget in (self.undo, self.save, self.status, self.reason, self.choices):
+            widget.setVisible(has_crops)
         # Refining would replace the verdicts of a check.
-        self.updater.setVisible(bool(crop_map and not crop_map.is_checked))
+        self.updater.setVisible(bool(crop_map and has_crops and not crop_map.is_checked))
         self.updater.button.setEnabled(not self.updater.is_running)
         self.choices.setEnabled(not self.updater.is_running)
         if not crop_map:
@@ -107,6 +111,9 @@ class Panel(QScrollArea):
         progress = tr("{layer}: {left} of {count} doubtful parcels left")
         left, count = (QLocale().toString(number) for number in (review.left, len(review.order)))
         self.progress.setText(progress.format(layer=crop_map.layer.name(), left=left, count=count))
+        if not has_crops:
+            self.progress.setText(crop_map.layer.name())
+            self.hint.setText(tr("Click a parcel on the map."))
         if parcel:
             self._show_parcel(crop_map, parcel)
 

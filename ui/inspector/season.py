@@ -1,8 +1,5 @@
 """The part of the inspector that draws a parcel's season, or says why it cannot."""
 
-import datetime
-import re
-from contextlib import suppress
 from typing import Any
 
 from qgis.core import QgsProcessingUtils
@@ -18,7 +15,8 @@ from ...processing.errors import PluginError
 from ..background import Run
 from ..labels import plain_label
 from .chart import Band, Chart
-from .cropmap import CropMap, Parcel
+from .cropmap import CropMap, Parcel, is_crop_map
+from .findings import Findings, findings_about
 from .neighbours import Neighbours
 from .series import SeriesTable, UnsupportedFormat
 from .strip import Strip
@@ -36,11 +34,13 @@ class SeasonView(QWidget):
         self._copies: dict[Any, Layer] = {}
         self._run: Run | None = None
         self.strip = Strip()
+        self.findings, self._found = plain_label(), Findings()
 
         top, layout = QHBoxLayout(), QVBoxLayout(self)
         top.addWidget(self.evidence, 1)
         top.addWidget(self.variable)
         layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.findings)
         layout.addLayout(top)
         layout.addWidget(self.chart, 1)
         layout.addWidget(self.message, 1)
@@ -53,6 +53,9 @@ class SeasonView(QWidget):
     def show_parcel(self, crop_map: CropMap, neighbours: Neighbours, parcel: Parcel) -> None:
         self._shown = crop_map, neighbours, parcel
         self.evidence.setText(evidence(parcel))
+        self._found = findings_about(parcel, crop_map.layer)
+        self.findings.setText("\n".join(self._found.lines))
+        self.findings.setVisible(bool(self._found.lines))
         self._draw()
 
     def forget(self) -> None:
@@ -73,9 +76,9 @@ class SeasonView(QWidget):
     def _picture_days(self, parcel: Parcel) -> dict[int, str]:
         if self.variable.currentText() != "NDVI":
             return dict.fromkeys(spread(self.chart.curve.observed().days), "")
-        is_grass = "grassland" in (parcel["crop"], parcel["declared"])
+        is_grass = "grassland" in (parcel["crop"], parcel["declared"], parcel["land_use"])
         ranges = [band.range for band in self.chart.bands]
-        return picture_days(self.chart.curve, ranges, _cuts(parcel), is_grass)
+        return picture_days(self.chart.curve, ranges, self._found.cuts, is_grass)
 
     def _show_message(self, message: str, offer_copy: bool = False) -> None:
         self.message.setText(message)
@@ -115,7 +118,8 @@ class SeasonView(QWidget):
             elif not reliable:
                 caption = tr("{name}: {count} nearby, some uncertain")
             bands.append(Band(caption.format(name=name, count=len(curves)), Range.of(curves)))
-        self.chart.show_curves(table.curves([parcel["parcel_id"]], variable)[0], bands, variable)
+        [curve] = table.curves([parcel["parcel_id"]], variable)
+        self.chart.show_curves(curve, bands, variable, self._found.events, self._found.forecasts)
 
     def _start_copy(self) -> None:
         """Convert the series to the inspector's format with `impute`, which reads any format."""
@@ -144,16 +148,6 @@ class SeasonView(QWidget):
         run.start()
 
 
-def _cuts(parcel: Parcel) -> list[tuple[int, int]]:
-    """The earliest and latest day of each cut, on a layer that `events` wrote."""
-    cuts = []
-    for dates in re.findall(r"([\d-]+)/([\d-]+)", str(parcel["cut_spans"] or "")):
-        with suppress(ValueError):  # The user may have edited the field.
-            earliest, latest = (datetime.date.fromisoformat(date).toordinal() for date in dates)
-            cuts.append((earliest, latest))
-    return cuts
-
-
 def _series_key(crop_map: CropMap) -> Any:
     """A key that changes when the map's series table changes."""
     source = crop_map.series
@@ -168,6 +162,9 @@ def _crops_to_compare(
 
     Each comes with the ids of its parcels nearby, and whether they are all reliable.
     """
+    if not is_crop_map(crop_map.layer):
+        used = parcel["crop_used"]
+        return [(crop_name(used), neighbours.monitored_as(parcel, used), True)] if used else []
     crop, second, declared = parcel["crop"], parcel["crop_2"], parcel[crop_map.declared_field]
     found = [] if crop is None else [(crop_name(crop), *neighbours.classified_as(parcel, crop))]
     if declared is not None and str(declared) != str(crop):
