@@ -39,7 +39,7 @@ def answer(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
     def cut(day: int) -> Chip | None:
         with Reader() as reader:  # No file stays open, so the user can move or replace the scenes.
-            return chips.cut(place, day, colours, reader)
+            return chips.cut(place, day, [colours], reader).get(colours)
 
     with threads() as pool:
         for chip, (day, wanted) in zip(pool.map(cut, days), days.items(), strict=True):

@@ -1,6 +1,7 @@
 """What a parcel's sheet shows: its curve, the same crops nearby, and pictures of it."""
 
 import datetime
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import rasterio
 
 from ..constants import METRES_A_DEGREE
 from ..crops.legends import meanings
@@ -17,7 +19,7 @@ from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.cells import id_keys
 from ..files.parcels import Parcels
-from ..imagery.chips import Chip, Chips
+from ..imagery.chips import Chip, Chips, Place
 from ..imagery.rasters import Reader, UnreadableRasterError
 from ..series.table import Series
 from ..series.variables import with_variables
@@ -32,7 +34,7 @@ from .visits import FLAGGED, list_visits, reasons
 MAX_SHEETS = 2000  # They make a file of about 100 MB, which a browser can still open.
 _DOUBTFUL = ("uncertain", "unfamiliar", "mixed")
 _TEXTS = (
-    *("crop", "crop_2", "crop_group", "status", "verdict", "reason_code"),
+    *("crop", "crop_2", "crop_group", "status", "verdict", "decl_as"),
     *(CORRECTION, NOTE, DECIDED_BY, DECIDED_ON),
 )
 
@@ -191,7 +193,7 @@ class _Neighbours:
 
 
 def _add_pictures(
-    parcels: list[Evidence], places: list[Any], chips: Chips, feedback: Feedback
+    parcels: list[Evidence], places: list[Place], chips: Chips, feedback: Feedback
 ) -> None:
     """Cut the chips one date at a time, so that each file is opened and decoded once."""
     crops = list({parcel.facts[name] for parcel in parcels for name in ("crop", "declared")} - {""})
@@ -211,20 +213,22 @@ def _add_pictures(
         )
         days = chips.days(place, list(why))
         # A page has room for two rows: both kinds of picture, or more dates of the first kind.
-        for colours in chips.colours[: 2 if len(days) <= USUAL_COUNT else 1]:
-            for day, asked in days.items():
-                wanted[day].append(
-                    (parcel, place, colours, why.get(day, "") if day == asked else "")
-                )
+        kinds = chips.colours[: 2 if len(days) <= USUAL_COUNT else 1]
+        for day, asked in days.items():
+            wanted[day].append((parcel, place, kinds, why.get(day, "") if day == asked else ""))
+    done, total = itertools.count(1), sum(map(len, wanted.values()))
 
     def cut(day: int) -> None:
-        with Reader() as reader:
-            for parcel, place, colours, why in wanted[day]:
+        # One GDAL environment for all the chips is much faster than one for each.
+        with rasterio.Env(), Reader() as reader:
+            for parcel, place, kinds, why in wanted[day]:
                 try:
-                    if chip := chips.cut(place, day, colours, reader):
-                        parcel.pictures[colours, day] = chip, why
+                    found = chips.cut(place, day, kinds, reader)
                 except UnreadableRasterError as error:
                     feedback.warn(str(error))
                     return
+                parcel.pictures.update({(kind, day): (chip, why) for kind, chip in found.items()})
+                if (count := next(done)) % 50 == 0:
+                    feedback.progress(count / total)
 
-    in_threads(cut, list(wanted), feedback)
+    in_threads(cut, list(wanted))

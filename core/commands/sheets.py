@@ -35,11 +35,16 @@ def run(job: Sheets, feedback: Feedback) -> Result:
     series = _read_series(job, whole, recorded.get(ID_KEY), feedback)
     chips = _find_chips(job, period, feedback.part(0.1, 0.2))
     evidence = gather_evidence(
-        given.take(rows), whole, series, chips, period, feedback.part(0.2, 0.9)
+        given.take(rows), whole, series, chips, period, feedback.part(0.2, 0.85)
     )
     about = Provenance.of_map(job, recorded)
     html = sheets_html(
-        evidence, whole, farms if farms is None else farms.iloc[rows], recorded, about
+        evidence,
+        whole,
+        farms if farms is None else farms.iloc[rows],
+        recorded,
+        about,
+        feedback.part(0.85, 1),
     )
     if not job.output:
         return {"OUTPUT": html}

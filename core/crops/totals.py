@@ -79,6 +79,6 @@ def log_totals(summary: pd.DataFrame, feedback: Feedback) -> None:
             # English uses the values of the field `status`, which the manual explains.
             word = status.replace("_", " ") if language() == "en" else status_name(status).lower()
             size = f" ({number(area, ',.1f')} ha)" if measured else ""
-            parts.append(f"{number(count)} {word}{size}")
+            parts.append(tr("{count:,} {status}", count=count, status=word) + size)
         name = names.get(crop) or tr("No crop given")
         feedback.info(tr("{crop}: {totals}.", crop=name, totals=", ".join(parts)))

@@ -4,6 +4,7 @@ import datetime
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..files.parcels import reproject
 from ..terms.picture_dates import spread
 from .clouds import pixel_metres
 from .colours import INFRARED, TRUE_COLOUR, bands_for, brightness
-from .rasters import Grid, Reader
+from .rasters import Band, Grid, Reader
 from .scene import Scene
 
 _MARGIN = 1.5  # A chip is this many times as wide as its parcel, within the limits below.
@@ -32,6 +33,26 @@ class Chip:
     date: datetime.date
     png: bytes
     outline: list[list[list[float]]]
+
+
+@dataclass(frozen=True)
+class _View:
+    """A parcel on one grid of scenes. It is the same on every date."""
+
+    shape: Any
+    scene_grid: Grid
+
+    @cached_property
+    def grid(self) -> Grid:
+        return _square_around(self.shape, self.scene_grid)
+
+    @cached_property
+    def outline(self) -> list[list[list[float]]]:
+        return _rings(self.shape, self.grid)
+
+
+Place = dict[Grid, _View]
+"""A parcel on each grid that holds its centre."""
 
 
 class Chips:
@@ -58,17 +79,17 @@ class Chips:
                 self._scenes[scene.date.toordinal()].append(scene)
         self._boxes = {scene.grid: shapely.box(*scene.grid.bounds) for scene in during}
 
-    def place(self, shapes: np.ndarray, crs: Any) -> list[dict[Grid, Any]]:
-        """For each shape, the grids that hold its centre, and the shape in the CRS of each."""
+    def place(self, shapes: np.ndarray, crs: Any) -> list[Place]:
+        """Find each shape in the scenes."""
         moved = {to: reproject(shapes, crs, to) for to in {grid.crs for grid in self._boxes}}
         centres = {to: shapely.centroid(found) for to, found in moved.items()}
-        places: list[dict[Grid, Any]] = [{} for _ in shapes]
+        places: list[Place] = [{} for _ in shapes]
         for grid, box in self._boxes.items():
             for row in np.flatnonzero(shapely.intersects(box, centres[grid.crs])):
-                places[row][grid] = moved[grid.crs][row]
+                places[row][grid] = _View(moved[grid.crs][row], grid)
         return places
 
-    def days(self, place: dict[Grid, Any], wanted: Sequence[int]) -> dict[int, int]:
+    def days(self, place: Place, wanted: Sequence[int]) -> dict[int, int]:
         """Days that have a scene of this place, each with the wanted day that is nearest to it.
 
         Without wanted days, they are spread over the period.
@@ -81,23 +102,26 @@ class Chips:
                 found[nearest] = day
         return found
 
-    def cut(self, place: dict[Grid, Any], day: int, colours: str, reader: Reader) -> Chip | None:
-        """The chip of a day, or None without data. Later scenes fill what earlier ones lack."""
-        scenes = self._scenes[day]
-        if (home := next((scene.grid for scene in scenes if scene.grid in place), None)) is None:
-            return None
-        grid = _square_around(place[home], home)
-        picture = np.zeros((3, grid.height, grid.width), np.uint8)
-        for scene in scenes:
-            if scene.grid in place and (names := bands_for(colours, scene.bands)):
-                bands = [scene.bands[name] for name in names]
-                values = [band.values(reader.read(band, grid, grid.window)) for band in bands]
-                np.copyto(picture, brightness(names, np.stack(values)), where=picture == 0)
-                if picture.all():
-                    break
-        if not picture.any():
-            return None
-        return Chip(datetime.date.fromordinal(day), _png(picture, grid), _rings(place[home], grid))
+    def cut(self, place: Place, day: int, kinds: Sequence[str], reader: Reader) -> dict[str, Chip]:
+        """A day's chip of each kind that has data. Later scenes fill what earlier ones lack."""
+        scenes = [scene for scene in self._scenes[day] if scene.grid in place]
+        view = place[scenes[0].grid]
+        grid, chips = view.grid, {}
+
+        @cache
+        def read(band: Band) -> np.ndarray:
+            return band.values(reader.read(band, grid, grid.window))
+
+        for colours in kinds:
+            picture = np.zeros((3, grid.height, grid.width), np.uint8)
+            for scene in scenes:
+                if (names := bands_for(colours, scene.bands)) and not picture.all():
+                    values = np.stack([read(scene.bands[name]) for name in names])
+                    np.copyto(picture, brightness(names, values), where=picture == 0)
+            if picture.any():
+                date = datetime.date.fromordinal(day)
+                chips[colours] = Chip(date, _png(picture, grid), view.outline)
+        return chips
 
 
 def _square_around(shape: Any, grid: Grid) -> Grid:

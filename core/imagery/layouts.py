@@ -176,7 +176,7 @@ def _with_baseline(product: Product, baseline: float | None, source: str) -> Pro
         baseline=baseline,
         offset=OFFSET if shifted else 0,
         certain=not shifted,
-        reason=tr("baseline {baseline:05.2f} in {source}", baseline=baseline, source=source),
+        reason=tr("baseline {baseline} in {source}", baseline=f"{baseline:05.2f}", source=source),
     )
 
 

@@ -3,7 +3,7 @@
 import base64
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ import shapely
 
 from ..check.evidence import Evidence, Nearby
 from ..crops.mapstyle import shown_names
+from ..feedback import Feedback
 from ..files.parcels import Parcels, reproject
 from ..imagery.colours import INFRARED
 from ..terms.credits import incomplete_season
@@ -39,6 +40,7 @@ def sheets_html(
     farms: pd.Series | None,
     recorded: Mapping[str, str],
     about: Provenance,
+    feedback: Feedback,
 ) -> str:
     """The sheets as one page of HTML, without scripts. `farms` has a value for each parcel."""
     fields = ("crop", "crop_2", "declared", CORRECTION)
@@ -55,7 +57,9 @@ def sheets_html(
             "chart": _chart(parcel, names),
             "review": _review(parcel.facts, names),
         }
-        for parcel, farm, drawing in zip(parcels, named, _maps(parcels, crop_map), strict=True)
+        for parcel, farm, drawing in zip(
+            parcels, named, _maps(parcels, crop_map, feedback), strict=True
+        )
     ]
     words = {
         "season": tr("Harvest year {season}", season=about.season) if about.season else "",
@@ -90,7 +94,7 @@ def _facts(parcel: Evidence, farm: Any, names: Mapping[str, str]) -> list[tuple[
         (tr("Farm"), "" if pd.isna(farm) else _short(str(farm))),
         (tr("Area"), f"{hectares(facts['area_ha'])} ha" if facts["area_ha"] > 0 else ""),
         (tr("Latitude, longitude"), position_text(facts["lat"], facts["lon"])),
-        (tr("Declared crop"), names[facts["declared"]]),
+        (tr("Declared crop"), _short(tr(facts["decl_as"])) or names[facts["declared"]]),
         (
             tr("Looks most like"),
             names[facts["crop"]] if is_named and facts["verdict"] != "none" else "",
@@ -151,29 +155,29 @@ def _review(facts: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, str
     return {"decision": decision, "note": _short(facts[NOTE], _MAX_NOTE)}
 
 
-def _maps(parcels: Sequence[Evidence], crop_map: Parcels) -> list[Drawing | None]:
+def _maps(
+    parcels: Sequence[Evidence], crop_map: Parcels, feedback: Feedback
+) -> Iterator[Drawing | None]:
     """Each parcel among its neighbours, whose results are not the reader's to see."""
     if (projection := local_projection(crop_map)) is None:
-        return [None] * len(parcels)
+        yield from [None] * len(parcels)
+        return
     tree = shapely.STRtree(crop_map.shapes_in(projection))
-    fills = [Fill("", "#f07f1a"), Fill("", "#eceeed")]
-    drawings: list[Drawing | None] = []
-    for shape in reproject(np.array([p.shape for p in parcels]), crop_map.crs, projection):
-        if shape is None:
-            drawings.append(None)
-            continue
-        west, south, east, north = shape.bounds
-        half = max(_MAP_METRES / 2, east - west, north - south) * np.array(_MAP_SIZE) / _MAP_SIZE[1]
-        centre = np.array([west + east, south + north]) / 2
-        bounds = [*(centre - half), *(centre + half)]
-        near = shapely.clip_by_rect(
-            tree.geometries[tree.query(shapely.box(*bounds))],
-            *(centre - 1.1 * half),
-            *(centre + 1.1 * half),
-        )
-        entry = np.append(0, np.ones(len(near), int))
-        drawings.append(draw(np.concatenate([[shape], near]), entry, fills, _MAP_SIZE, bounds))
-    return drawings
+    shapes = reproject(np.array([parcel.shape for parcel in parcels]), crop_map.crs, projection)
+    for done, shape in enumerate(shapes):
+        feedback.progress(done / len(shapes))
+        yield None if shape is None else _map(shape, tree)
+
+
+def _map(shape: Any, others: shapely.STRtree) -> Drawing:
+    west, south, east, north = shape.bounds
+    half = max(_MAP_METRES / 2, east - west, north - south) * np.array(_MAP_SIZE) / _MAP_SIZE[1]
+    centre = np.array([west + east, south + north]) / 2
+    bounds = [*(centre - half), *(centre + half)]
+    near = others.geometries[others.query(shapely.box(*bounds))]
+    near = shapely.clip_by_rect(near, *(centre - 1.1 * half), *(centre + 1.1 * half))
+    entry, fills = np.append(0, np.ones(len(near), int)), [Fill("", "#f07f1a"), Fill("", "#eceeed")]
+    return draw(np.concatenate([[shape], near]), entry, fills, _MAP_SIZE, bounds)
 
 
 def _pictures(parcel: Evidence) -> dict[str, Any] | None:

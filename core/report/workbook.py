@@ -122,6 +122,7 @@ def _add_printout(sheet: Any, printout: Printout, about: Provenance) -> None:
     from openpyxl.styles import Font, PatternFill
 
     _put(sheet, 1, 1, about.titled(printout.title)).font = Font("Calibri", 15, b=True, color=_GREEN)
+    sheet.row_dimensions[1].height = 26
     for row, note in enumerate(printout.notes, 2):
         _put(sheet, row, 1, note)
     top = len(printout.notes) + 3
@@ -155,7 +156,8 @@ def _add_table(
         head.font = Font("Calibri", 11, b=True, color="FFFFFF")
         head.fill = PatternFill("solid", fgColor=_GREEN)
         head.alignment = Alignment("left" if is_text else "right")
-        width = max(len(text) for text in (title, *values) if isinstance(text, str)) + 3
+        # Bold letters, and the fonts that stand in for Calibri, are wider than a column's unit.
+        width = 1.25 * max(len(text) for text in (title, *values) if isinstance(text, str)) + 3
         sheet.column_dimensions[head.column_letter].width = min(max(width, 11), _MAX_WIDTH)
         for row, value in enumerate(values, top + 1):
             cell = _put(sheet, row, column, value)
