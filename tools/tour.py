@@ -53,7 +53,11 @@ def steps(catalogue: str, year: int = 2021) -> dict[str, dict[str, Any]]:
         "cluster": {**series, **parcels, "output": "clusters.gpkg"},
         "train": {**labelled, "output": "model.onnx"},
         "predict": {**series, **parcels, "model": From("train"), "output": "predicted.gpkg"},
-        "refine": {"parcels": From("classify"), "label_field": "declared", "output": "refined.gpkg"},
+        "refine": {
+            "parcels": From("classify"),
+            "label_field": "declared",
+            "output": "refined.gpkg",
+        },
         "check": {**labelled, "output": "checked.gpkg"},
         "events": {**labelled, "output": "events.gpkg"},
         "summary": {"parcels": From("check"), "group_field": "verdict", "output": "totals.gpkg"},

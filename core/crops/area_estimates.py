@@ -197,12 +197,17 @@ def stratified_estimate(
     )
     table = table.sort_values("area_ha", ascending=False).round(4).rename_axis("crop").reset_index()
     tested = mapped.sum() - unknown
-    warnings = [*warnings, *_cautions(crops, too_few, unknown, without_errors)]
+    never_found = [crop for crop in crops if crop not in {*units["seen"], *too_few}]
+    warnings = [*warnings, *_cautions(crops, too_few, unknown, without_errors, never_found)]
     return AreaEstimate(table, right.sum() / tested, _Z * accuracy_variance**0.5 / tested, warnings)
 
 
 def _cautions(
-    crops: list[str], too_few: list[str], unknown: float, without_errors: list[str]
+    crops: list[str],
+    too_few: list[str],
+    unknown: float,
+    without_errors: list[str],
+    never_found: list[str],
 ) -> list[str]:
     names, cautions = shown_names(crops) | {_UNMAPPED: tr("No crop given")}, []
     if too_few:
@@ -220,6 +225,14 @@ def _cautions(
                 "The sample found no error among the parcels mapped as {crops}. The intervals then "
                 "allow for none, and may be too narrow.",
                 crops=listing(names[crop] for crop in without_errors),
+            )
+        )
+    if never_found:
+        cautions.append(
+            tr(
+                "The sample found no parcel of {crops}. Their estimate is therefore 0, but a small "
+                "area may have been missed.",
+                crops=listing(names[crop] for crop in never_found),
             )
         )
     return cautions

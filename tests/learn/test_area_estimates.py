@@ -53,6 +53,12 @@ def test_parcels_that_had_equal_chances_weigh_by_their_area():
     assert table["area_ha"].tolist() == [90, 10]
 
 
+def test_an_estimate_of_zero_comes_with_a_caution():
+    units = pd.DataFrame({"stratum": "barley", "seen": ["wheat"] * 3, "weight": 1.0, "draws": 1})
+    [caution] = stratified_estimate(units, pd.Series({"barley": 100.0}), []).warnings
+    assert "no parcel of barley" in caution
+
+
 def test_a_crop_that_was_not_sampled_widens_every_interval(paper):
     paper.loc[paper["crop"] == "forest gain", "seen"] = None
     found = parcelcrop.evaluate(parcels=paper, label_field="seen", sampling="random-points")
