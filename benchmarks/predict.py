@@ -80,6 +80,9 @@ def main() -> None:
         prepare(series, forest)
     ours = measure(parcelcrop("predict", "--series", series, "--output", output))
     timings = {"parcelcrop predict": ours}
+    timings["parcelcrop temporal"] = measure(
+        parcelcrop("temporal", "--series", series, "--output", WORK / "predict-temporal.gpkg")
+    )
     for fill in FILLS:
         command = [sys.executable, __file__, fill, series, forest, WORK / "predict-peer.parquet"]
         timings[f"Random forest, gaps filled with {fill}"] = measure(command)

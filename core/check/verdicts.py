@@ -157,7 +157,9 @@ def decide(
         for a, b in np.argwhere(similar & in_use[:, None] & in_use)
         if a < b or not similar[b, a]
     ]
-    return Verdicts(fields, declared.classes, threshold, min(expected, int(red.sum())), pairs)
+    return Verdicts(
+        fields, declared.classes, threshold, min(float(expected), float(red.sum())), pairs
+    )
 
 
 def _suspect_labels(

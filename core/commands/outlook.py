@@ -14,13 +14,13 @@ from ._inputs import read_with_parcels
 
 
 def run(job: Outlook, feedback: Feedback) -> Result:
-    whole, parcels = read_with_parcels(job, feedback)
-    series = until(whole, job.end)
+    series, parcels = read_with_parcels(job, feedback)
+    records = series_records(series, parcels, job.series, job.output)
+    series = until(series, job.end)
     crops = field_crops(series, parcels, job.label_field, job.legend, feedback, needs_group=False)
     outlook = field_outlook(
         series, crops, date=job.date, method=job.method, feedback=feedback.part(0.3, 0.9)
     )
-    records = series_records(whole, parcels, job.series, job.output)
     layer = ResultLayer(parcels.without_results(), outlook.fields, outlook_style(), records)
     result: Result = {"OUTPUT": deliver_layer(layer, job.output), "METHOD": outlook.method}
     if job.report:

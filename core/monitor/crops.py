@@ -1,5 +1,7 @@
 """Each parcel's crop for the monitoring jobs: from a field, a crop map or the pretrained model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from ..crops.cropmap import corrections_field, records_of, season_name
 from ..crops.labels import Labels, read_labels
 from ..crops.legends import spelling
 from ..errors import listing
-from ..feedback import SILENT, Feedback
+from ..feedback import Feedback
 from ..files.parcels import Parcels
 from ..jobs.options import Layer
 from ..learn.model import load_model
@@ -64,7 +66,10 @@ def field_crops(
         feedback.info(
             tr("The pretrained model gives the crop of {count:,} parcels.", count=lacking.sum())
         )
-        predicted = assess(series.take(np.flatnonzero(lacking)), load_model(None), SILENT)
+        # The model's warnings are about a crop map, so only its progress is passed on.
+        step = feedback.part(0.1, 0.3)
+        quiet = replace(step, emit=lambda e: step.emit(e) if e["type"] == "progress" else None)
+        predicted = assess(series.take(np.flatnonzero(lacking)), load_model(None), quiet)
         fill(*_predicted(predicted.set_axis(np.flatnonzero(lacking)).reindex(crops.index), "model"))
     if guessed := (crops["source"] == "guess").sum():
         feedback.warn(
