@@ -1,7 +1,6 @@
 """Translates and updates the legends of ParcelCrop's layers in a project."""
 
 from qgis.core import (
-    QgsApplication,
     QgsDefaultValue,
     QgsFillSymbol,
     QgsMapLayer,
@@ -14,6 +13,8 @@ from ..core.terms.expressions import CORRECTED, FINAL_CROP_VALUE, ROOT_KEY, RULE
 from ..core.terms.fields import FINAL_CROP
 from ..core.terms.statuses import BY_GROUP, INCOMPLETE, UNCERTAIN
 from ..i18n import tr
+
+_PROVISIONAL = "#f4f0ff"  # of a crop that was just typed, until a run gives it a colour of its own
 
 
 def translate_style(layer: QgsMapLayer) -> None:
@@ -37,7 +38,8 @@ def update_legend(layer: QgsVectorLayer) -> None:
         return
     wanted = {rule.filterExpression() for rule in stored.children()}
     for rule in shown.children():
-        if rule.ruleKey().startswith(RULE_PREFIX) and rule.filterExpression() not in wanted:
+        is_gone = rule.ruleKey().startswith(RULE_PREFIX) and rule.filterExpression() not in wanted
+        if is_gone or _has_provisional_colour(rule):
             shown.removeChild(rule)
     known = {rule.filterExpression() for rule in shown.descendants()}
     for position, rule in enumerate(stored.children()):
@@ -57,10 +59,7 @@ def add_to_legend(layer: QgsVectorLayer, crop: Label) -> None:
     filters = [rule.filterExpression() for rule in root.children()]
     if shown_as(crop) in filters or CORRECTED not in filters:
         return
-    term = CROPS.get(str(crop))
-    colour = (
-        term.colour if term else QgsApplication.colorSchemeRegistry().fetchRandomStyleColor().name()
-    )
+    colour = CROPS[crop].colour if crop in CROPS else _PROVISIONAL
     symbol = QgsFillSymbol.createSimple({"color": colour, "outline_color": "#4d4d4d"})
     rule = QgsRuleBasedRenderer.Rule(symbol, 0, 0, shown_as(crop), tr(crop_name(crop)))
     rule.setRuleKey(RULE_PREFIX + rule.ruleKey())
@@ -68,6 +67,10 @@ def add_to_legend(layer: QgsVectorLayer, crop: Label) -> None:
     # to the freed memory, and QGIS would crash.
     root.insertChild(filters.index(CORRECTED), rule.clone())
     layer.setRenderer(layer.renderer().clone())
+
+
+def _has_provisional_colour(rule: "QgsRuleBasedRenderer.Rule") -> bool:
+    return bool(rule.symbol() and rule.symbol().color().name() == _PROVISIONAL)
 
 
 def _translated_label(label: str) -> str:

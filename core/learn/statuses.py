@@ -30,11 +30,13 @@ def assess(
     model: Model,
     feedback: Feedback,
     scores: Scores | None = None,
+    thresholds: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """One row for each of `series.ids`, in order, with the crop map's fields.
 
     The crops and confidences are missing for a parcel that could not be assessed. Pass the result
-    of `score` as `scores` to save running the model again.
+    of `score` as `scores` to save running the model again. `thresholds` replaces the confidence
+    that the model asks of each parcel.
     """
     scores = scores or score(series, model, feedback)
     facts = evidence(series, model.inputs, scores.clear)
@@ -53,7 +55,7 @@ def assess(
         return np.where(assessed, values.astype(float).round(4).clip(0, 1), np.nan)
 
     confidence, group_confidence = shares(best[:, 0]), shares(by_group.max(axis=1))
-    threshold = model.thresholds(series, ranked[:, 0])
+    threshold = model.thresholds(series, ranked[:, 0]) if thresholds is None else thresholds
     ok = confidence >= threshold
     fields = pd.DataFrame(
         {

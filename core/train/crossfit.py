@@ -91,9 +91,11 @@ class Problem:
         # Their weight falls where labelled parcels show the model to be wrong when it is sure.
         free = np.where(self.allowed.any(axis=1), -1, self.pseudo_label)
         extra = np.concatenate([sample(free == n, _PSEUDO_LABELS) for n in classes])
-        mistakes = ((self.pseudo_label[rows, None] == classes) & ~self.allowed[rows]).sum(axis=0)
+        said = self.pseudo_label[rows, None] == classes
+        mistakes = (said & ~self.allowed[rows]).sum(axis=0)
+        accuracy = 1 - mistakes.sum() / (said.sum() + 2)
         worth = np.where(counts > 0, _PSEUDO_WORTH, 0.5 * np.median(counts[counts > 0]))
-        weight = np.minimum(worth / _PSEUDO_LABELS, 1) / (1 + mistakes**2 / 4)
+        weight = np.minimum(worth / _PSEUDO_LABELS, 1) * accuracy**3 / (1 + mistakes**2 / 4)
         both = np.concatenate([rows, extra])
         weights, bias = fit_with_noisy_labels(
             self.points[both],

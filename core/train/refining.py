@@ -28,9 +28,9 @@ from .starting_point import MAX_NOT_FARMLAND, StartingPoint
 
 #: The confidence needed for `ok` falls from the first to the second as labels calibrate it, and is
 #: halfway with `_CALIBRATING_LABELS`. `benchmarks/refining.py` shows how often `ok` is then right.
-_THRESHOLD_FEW_LABELS, _THRESHOLD_MANY_LABELS = 0.96, 0.85
-_THRESHOLD_VALIDATED = 0.9  # replaces the first in a place where the model was validated
-_CALIBRATING_LABELS = 100
+_THRESHOLD_FEW_LABELS, _THRESHOLD_MANY_LABELS = 0.985, 0.85
+_CALIBRATING_LABELS = 75
+_THRESHOLD_CONFIRMED = 0.9  # is enough for a parcel that the first model had `ok` as the same crop
 _MAX_EXAMPLES = 200  # of a crop, in a test of support
 
 
@@ -99,20 +99,21 @@ class Refinement:
     @cached_property
     def threshold(self) -> float:
         """The confidence from which a parcel is `ok`."""
-        start = self.start
-        validated = start.familiar & (
-            start.model.is_validated_on(start.series) if start.model else False
-        )
-        is_validated = validated[start.seen].mean() > 0.9
-        first = _THRESHOLD_VALIDATED if is_validated else _THRESHOLD_FEW_LABELS
-        left = 1 / (1 + self.labelled.sum() / _CALIBRATING_LABELS)
-        return round(float(_THRESHOLD_MANY_LABELS + left * (first - _THRESHOLD_MANY_LABELS)), 2)
+        left = 1 / (1 + (self.labelled.sum() / _CALIBRATING_LABELS) ** 2)
+        spread = _THRESHOLD_FEW_LABELS - _THRESHOLD_MANY_LABELS
+        return round(float(_THRESHOLD_MANY_LABELS + left * spread), 2)
 
     def fields(self) -> pd.DataFrame:
         """The crop map's fields, a row for each parcel."""
         start, count = self.start, len(self.predicted)
         scores = Scores(self.fit.probabilities, np.zeros(count), start.clear)
-        fields = assess(start.series, self._without_graph(), SILENT, scores)
+        thresholds = np.full(count, self.threshold)
+        if start.scores and start.fields is not None:
+            same = np.nan_to_num(start.scores.probabilities).argmax(axis=1) == self.predicted
+            thresholds[same & (start.fields["status"] == "ok")] = min(
+                self.threshold, _THRESHOLD_CONFIRMED
+            )
+        fields = assess(start.series, self._without_graph(), SILENT, scores, thresholds)
         is_crop = (fields["crop"].astype("string") != NOT_FARMLAND).fillna(False).to_numpy(bool)
         withhold(fields, start.too_short | (start.may_not_be_farmland & is_crop))
         withhold(fields, self._unsupported(fields["group_ok"].to_numpy(bool)))
@@ -204,10 +205,12 @@ def _pseudo_labels(start: StartingPoint, points: np.ndarray, labelled: np.ndarra
     """int[parcels]: the first model's class where it stands in for a label, and else -1.
 
     That is where the model is sure, and where it has an opinion on parcels unlike any labelled one.
+    Its opinion on unfamiliar parcels that are labelled is included, and shows how far it holds.
     """
     if start.scores is None or start.fields is None:
         return np.full(len(points), -1)
     free = start.seen & ~labelled
     unlike = Support.of(points, labelled[:, None], _MAX_EXAMPLES).is_lacking(points, free - 1)
-    sure = (start.fields["status"] == "ok") | (unlike & (start.fields["confidence"] >= 0.5))
+    asked = unlike | (labelled & ~start.familiar)
+    sure = (start.fields["status"] == "ok") | (asked & (start.fields["confidence"] >= 0.5))
     return np.where(start.seen & sure, np.nan_to_num(start.scores.probabilities).argmax(axis=1), -1)
