@@ -32,6 +32,7 @@ from ..terms.fields import (
     INCOMPLETE_KEY,
     PERIOD_KEY,
     READING_KEY,
+    REGISTER_KEYS,
     SCENES_KEY,
     SEASON_KEY,
     SERIES_KEY,
@@ -94,7 +95,9 @@ def crop_map(
         crop_user=_typed_like(corrections, classes),
         crop_final=fields["crop"],
     )
+    earlier = original_records(parcels.source) if parcels.source.suffix == ".gpkg" else {}
     recorded = {
+        **{key: earlier.get(key) for key in REGISTER_KEYS},
         SEASON_KEY: season_name(series),
         VERSION_KEY: version(),
         PERIOD_KEY: f"{series.date.min()}/{series.date.max()}" if len(series.date) else "",

@@ -24,8 +24,7 @@ def imagery_credit(season: str) -> str:
 
 def register_credit(recorded: Mapping[str, str]) -> str:
     """The notice for the official parcels of a map that has these records; "" if it has none."""
-    keys = (fields.REGISTER_KEY, fields.REGISTER_YEAR_KEY, fields.REGISTER_LICENCE_KEY)
-    source = ", ".join(recorded[key] for key in keys if key in recorded)
+    source = ", ".join(recorded[key] for key in fields.REGISTER_KEYS if key in recorded)
     return tr("Parcels: {source}.", source=source) if source else ""
 
 

@@ -40,7 +40,10 @@ CHECKSUMS_KEY = "PARCELCROP_CHECKSUMS"  # of the outlines and fields that were c
 FIELDS_KEY = "PARCELCROP_FIELDS"  # the names of the fields that the run computed
 MAP_KEY = "PARCELCROP_MAP"  # on a series table, the map that it was stored with
 
-ORIGIN_KEYS = (SEASON_KEY, PERIOD_KEY, VERSION_KEY, MODEL_KEY, REFINED_KEY)
+REGISTER_KEYS = (REGISTER_KEY, REGISTER_YEAR_KEY, REGISTER_LICENCE_KEY)
+"""The records that credit official parcels. They pass to each map that is made of them."""
+
+ORIGIN_KEYS = (SEASON_KEY, PERIOD_KEY, VERSION_KEY, MODEL_KEY, REFINED_KEY, *REGISTER_KEYS)
 """The records that say in a report what a map was made from."""
 
 STATISTIC = (

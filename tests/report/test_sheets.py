@@ -107,12 +107,15 @@ def test_what_is_missing_or_too_much_is_named(made, monkeypatch, caplog):
 
 
 def test_a_check_finds_the_scenes_of_the_map_that_it_starts_from(made, tmp_path):
-    parcels, crops = made["series"].with_name("parcels.gpkg"), tmp_path / "crops.gpkg"
+    parcels, crops = tmp_path / "parcels.gpkg", tmp_path / "crops.gpkg"
+    official = made["parcels"][["parcel_id", "label", "geometry"]]
+    official.to_file(parcels, layer_metadata={"PARCELCROP_REGISTER_LICENCE": "Licence Ouverte"})
     parcelcrop.classify(scenes=made["scenes"], offset="0", parcels=parcels, output=crops)
     checked = tmp_path / "elsewhere" / "checked.gpkg"
     parcelcrop.check(series=crops, parcels=parcels, label_field="label", output=checked)
     html = parcelcrop.sheets(parcels=checked, ids="2")
     assert "<image" in html and "The curve is NDVI" in html and "Harvest year 2021" in html
+    assert "Parcels: Licence Ouverte." in html
 
 
 def test_pictures_are_chosen_where_crops_differ_and_around_cuts():
