@@ -38,7 +38,10 @@ def test_an_error_of_the_engine_is_french_and_names_the_dialogs_labels(crop_map)
 def test_a_map_opens_with_a_french_legend(crop_map, project, tmp_path):
     layer = project.addMapLayer(QgsVectorLayer(str(shutil.copy(crop_map, tmp_path))))
     labels = {item.label() for item in layer.renderer().legendSymbolItems()}
-    assert {"Maïs", "Vigne (incertaine)", "Fixée par vous"} <= labels
+    assert {"Maïs", "Fixée par vous"} <= labels
+    # Which crops are in doubt depends on the model.
+    doubtful = {label.rpartition(" ")[2] for label in labels if label.endswith(")")}
+    assert doubtful and doubtful <= {"(incertaine)", "(groupe)"}
     assert layer.attributeAlias(layer.fields().indexOf("crop")) == "Culture prédite"
 
 
