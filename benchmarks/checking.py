@@ -1,7 +1,7 @@
 """What each part of `check` contributes, on real parcels with some labels made wrong on purpose.
 
-`python checking.py` prints the ablation. `coefficients` fits those of `core/check/undeclared.py`,
-and `encoder` trains `ENCODER` again, which needs PyTorch. All need PARCELCROP_DATA.
+`python checking.py` prints the ablation. `coefficients` fits those of `core/check/undeclared.py`.
+Both need what `refining.py` needs.
 """
 
 import os
@@ -9,30 +9,28 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from measure import ROOT, print_table
+from measure import print_table
 from parcelcrop.core.check import checking, undeclared, verdicts
 from parcelcrop.core.crops.labels import Labels
 from parcelcrop.core.feedback import Feedback
 from parcelcrop.core.jobs.options import Layer
-from parcelcrop.core.learn.model import Model, load_model
+from parcelcrop.core.learn.model import Model
 from parcelcrop.core.series.reading import read_series
 from parcelcrop.core.series.season import in_season
 from parcelcrop.core.series.table import Series
 from parcelcrop.core.terms.season import Season
 from parcelcrop.core.train import crossfit, space
 from parcelcrop.core.train.softmax import fit_softmax
+from refining import network_without
 from sklearn.linear_model import LogisticRegression
 
 SERIES = Path(os.environ.get("PARCELCROP_DATA", ""), "series")
 TARN, DENMARK, BRABANT, CANADA = "fr-tarn-2018", "dk-2017-l1c", "nl-brabant-2025", "ca-2017"
-#: A network like the pretrained one that saw none of these four regions. The tests use it too.
-ENCODER = ROOT / "tests" / "learn" / "held_out.onnx"
 PARCELS = 800  # drawn from each region
 REGIONS = (TARN, DENMARK, BRABANT, CANADA)
 #: In the fit, missing an undeclared crop costs this many false suspicions. Of 1, 2 and 4, it found
@@ -47,17 +45,13 @@ class Case:
     series: Series
     truth: np.ndarray
     declared: np.ndarray
+    model: Model
 
     def check(self) -> verdicts.Verdicts:
         labels = Labels.of(pd.Series(self.declared))
         return checking.check_declarations(
-            self.series, labels, model=encoder(), feedback=Feedback()
+            self.series, labels, model=self.model, feedback=Feedback()
         )
-
-
-@cache
-def encoder() -> Model:
-    return load_model(ENCODER)
 
 
 def cases(region: str, seed: int = 0) -> Iterator[tuple[str, Case]]:
@@ -69,13 +63,13 @@ def cases(region: str, seed: int = 0) -> Iterator[tuple[str, Case]]:
     series = in_season(read_series(Layer(SERIES / region / "series.parquet")), Season(), Feedback())
     series = series.take(series.ids.get_indexer(parcels["parcel_id"]))
     truth, rng = parcels["crop"].to_numpy(object), np.random.default_rng(seed)
-    crops = sorted(set(truth))
+    crops, model = sorted(set(truth)), network_without(region)
 
     def case(rows: np.ndarray, wrong: np.ndarray) -> Case:
         """These parcels, of which the `wrong` ones declare another of the layer's crops."""
         declared, offered = truth.copy(), set(truth[rows & ~wrong])
         declared[wrong] = [rng.choice(sorted(offered - {c} or offered)) for c in truth[wrong]]
-        return Case(series.take(np.flatnonzero(rows)), truth[rows], declared[rows])
+        return Case(series.take(np.flatnonzero(rows)), truth[rows], declared[rows], model)
 
     def first(count: int, among: np.ndarray) -> np.ndarray:
         return among & (among.cumsum() <= count)
@@ -99,11 +93,14 @@ def cases(region: str, seed: int = 0) -> Iterator[tuple[str, Case]]:
     whole = case(everything, rng.random(len(truth)) < 0.05)
     renamed = (truth == "maize") & (whole.declared == truth) & (rng.random(len(truth)) < 0.3)
     names = (np.where(renamed, "second name", crop) for crop in (truth, whole.declared))
-    yield "Maize under two names", Case(whole.series, *names)
+    yield "Maize under two names", Case(whole.series, *names, model)
     for name in crops:
         rows = np.any([first(8, truth == c) & (c != "rapeseed") for c in crops], 0)
         codes = np.where(truth == name, "rapeseed", truth)[rows]
-        yield "A code read as another crop", Case(series.take(np.flatnonzero(rows)), codes, codes)
+        yield (
+            "A code read as another crop",
+            Case(series.take(np.flatnonzero(rows)), codes, codes, model),
+        )
     for name in crops:
         intruders = first(10, truth != name)
         yield "One crop declared", case((truth == name) | intruders, intruders)
@@ -197,34 +194,9 @@ def fit_coefficients() -> None:
     )
 
 
-def train_encoder() -> None:
-    """One network of the pretrained model's recipe, without its distillation and calibration."""
-    from parcelcrop.core.train.torch.augment import Variation
-    from parcelcrop.core.train.torch.network import to_onnx
-    from parcelcrop.core.train.torch.training import train
-    from parcelcrop.models.pool import INPUTS, examples
-    from parcelcrop.models.recipe import STEPS
-    from parcelcrop.models.sources import AMERICAN, EUROPEAN, read_source
-
-    names = [name for name in EUROPEAN + AMERICAN if name not in REGIONS]
-    network = train(
-        examples([read_source(name) for name in names], 1),
-        architecture="lstm",
-        seed=1,
-        inputs=INPUTS,
-        variation=Variation(),
-        steps=STEPS,
-        half_precision=True,
-    )
-    shipped = load_model(None)
-    graph = to_onnx(network, INPUTS, len(shipped.classes))
-    training = {"method": "pretrained", "sets": names}
-    replace(shipped, graph=graph, training=training).save(ENCODER)
-
-
 if __name__ == "__main__":
     if not SERIES.is_dir():
         sys.exit("Set PARCELCROP_DATA to the folder of reference data.")
-    steps = {"ablation": print_ablation, "coefficients": fit_coefficients, "encoder": train_encoder}
+    steps = {"ablation": print_ablation, "coefficients": fit_coefficients}
     for step in sys.argv[1:] or ["ablation"]:
         steps[step]()

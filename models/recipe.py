@@ -1,7 +1,8 @@
 """Rebuild the pretrained model: `python -m parcelcrop.models.recipe`, or `make model`.
 
 One network is trained without each fold of sets, and the shipped one on all of them. The first
-calibrate the last, and stay in a folder for `python -m parcelcrop.models.validation`.
+calibrate the last, and stay in a folder for `python -m parcelcrop.models.validation`. The tests
+use a copy of the one without Tarn, as tests/learn/held_out.onnx.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from ..threads import in_threads
 from .softmax import calibration, fit_with_noisy_labels
 from .validation import squares, stratified_sample
 
-FOLDS = 8
+_FOLDS, _FOLDS_OF_MANY, _MANY_LABELS = 8, 4, 8000  # A fit to so many does not miss a quarter.
 _BLOCK_KM = 0.1
 _MAX_TRAINING_PARCELS = 12_000  # This limits the time of one fit.
 _PSEUDO_LABELS = 30  # of each crop
@@ -26,13 +26,14 @@ _PSEUDO_WORTH = 10
 _IMPOSSIBLE = -30  # as a logit
 
 
-def spatial_folds(positions: np.ndarray) -> np.ndarray:
-    """A random fold for each (longitude, latitude). Labels play no part in it.
+def spatial_folds(positions: np.ndarray, labels: int = 0) -> np.ndarray:
+    """A random fold for each (longitude, latitude). Only the number of `labels` matters.
 
     Parcels in one square of 100 m share a fold, so a duplicate cannot reveal a parcel's label.
     """
     blocks = squares(positions, _BLOCK_KM)
-    return np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % FOLDS
+    count = _FOLDS if labels < _MANY_LABELS else _FOLDS_OF_MANY
+    return np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % count
 
 
 @dataclass(frozen=True)

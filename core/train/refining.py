@@ -21,7 +21,7 @@ from ..learn.validity import Validity
 from ..terms.crops import NOT_FARMLAND
 from ..terms.language import tr
 from .classes import MIN_PROBABILITY, Classes
-from .crossfit import FOLDS, CrossFit, Problem
+from .crossfit import CrossFit, Problem
 from .graphs import Graph
 from .space import Space
 from .starting_point import MAX_NOT_FARMLAND, StartingPoint
@@ -176,7 +176,7 @@ class Refinement:
                 "label_field": label_field,
                 "parcels": len(learnt),
                 "accuracy": self.agreement,
-                "folds": FOLDS,
+                "folds": int(self.problem.folds.max()) + 1,
                 "block_km": None,
                 fingerprints.KEY: fingerprints.record(learnt, self.predicted[self.labelled]),
             },

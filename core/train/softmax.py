@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 PENALTY = 3  # on the squared weights. The reference sets do about as well with 1.
+_LOWEST_LOGIT = -25  # Lower ones would lead to denormal numbers, which are very slow to multiply.
 _RARE = 15  # labels of a crop; among many fewer, a wrong one cannot be told from a surprise
 
 
@@ -20,33 +21,45 @@ def fit_softmax(
     weights: np.ndarray | None = None,
     offset: np.ndarray | float = 0.0,
     noise: float = 0.01,
+    start: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights and bias of `softmax(points @ weights + bias + offset)`, which tolerates bad labels.
 
     Each label is taken to be random with the chance `noise`, so one that cannot be right stops
-    pulling.
+    pulling. `start` is an earlier result to go on from.
     """
     count, classes = allowed.shape
-    # Steps are scaled to each column's spread, which cuts the iterations several times.
     design = np.column_stack([points, np.full(count, 2, np.float32)]).astype(np.float32)
     share = np.ones(count, np.float32) if weights is None else weights.astype(np.float32)
-    step = 1 / np.sqrt(0.02 * share @ design**2 + penalty)[:, None]
+    # Steps are scaled to each column's spread, which cuts the iterations several times.
+    step = 1 / np.sqrt(0.02 * share @ design**2 + penalty)
+    # Arrays are [classes, parcels], because sums over a short last axis are slow.
+    offsets = np.ascontiguousarray(np.broadcast_to(offset, allowed.shape).T, np.float32)
+    label, parcel = np.nonzero(allowed.T)
+    cells = label * count + parcel
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        matrix = flat.reshape(-1, classes) * step
-        p = softmax(design @ matrix.astype(np.float32) + offset, axis=1)
-        fitting = p * allowed
-        right = fitting.sum(axis=1, keepdims=True)
+        matrix = flat.reshape(classes, -1) * step
+        odds = matrix.astype(np.float32) @ design.T
+        odds += offsets
+        odds -= odds.max(axis=0)
+        np.exp(np.maximum(odds, _LOWEST_LOGIT, out=odds), out=odds)
+        total, fitting = odds.sum(axis=0), odds.take(cells)
+        right = np.bincount(parcel, fitting, count) / total
         likelihood = right + noise / classes
-        slope = (p * right - fitting) * (share[:, None] / likelihood)
-        value = penalty / 2 * (matrix**2).sum() - share @ np.log(likelihood[:, 0], dtype=float)
-        return value, ((design.T @ slope + penalty * matrix) * step).ravel()
+        pull = share / (likelihood * total)
+        odds *= (pull * right).astype(np.float32)
+        odds.reshape(-1)[cells] -= fitting * pull[parcel]
+        value = penalty / 2 * (matrix**2).sum() - share @ np.log(likelihood)
+        return value, ((odds @ design + penalty * matrix) * step).ravel()
 
-    start = np.zeros(design.shape[1] * classes)
-    found = minimize(
-        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 80, "ftol": 1e-5}
-    )
-    matrix = (found.x.reshape(-1, classes) * step).astype(np.float32)
+    first = np.zeros((classes, design.shape[1]))
+    if start:
+        first = np.column_stack([start[0].T, start[1] / 2]) / step
+    # With many labels, the last thousandth of the loss changes no accuracy and doubles the time.
+    options = {"maxiter": 80, "ftol": float(np.clip(count * 1e-7, 1e-5, 1e-3))}
+    found = minimize(loss, first.ravel(), jac=True, method="L-BFGS-B", options=options)
+    matrix = (found.x.reshape(classes, -1) * step).T.astype(np.float32)
     return matrix[:-1], 2 * matrix[-1]
 
 
@@ -64,11 +77,12 @@ def fit_with_noisy_labels(
     """
     counts = allowed.sum(axis=0)[allowed.argmax(axis=1)]
     trust = np.where(certain, 1, 1 / (1 + (counts / _RARE) ** 4))
+    first = None
     if trust.min() < 0.9:
-        matrix, bias = fit_softmax(points, allowed, 25, weights=weights, offset=offset, noise=0.5)
-        likelihood = (softmax(points @ matrix + bias + offset, axis=1) * allowed).sum(axis=1)
+        first = fit_softmax(points, allowed, 25, weights=weights, offset=offset, noise=0.5)
+        likelihood = (softmax(points @ first[0] + first[1] + offset, axis=1) * allowed).sum(axis=1)
         trust = np.maximum(trust, likelihood**2 / (likelihood**2 + 0.07**2))
-    return fit_softmax(points, allowed, weights=weights * trust, offset=offset)
+    return fit_softmax(points, allowed, weights=weights * trust, offset=offset, start=first)
 
 
 def calibration(logits: np.ndarray, allowed: np.ndarray) -> float:
@@ -77,13 +91,15 @@ def calibration(logits: np.ndarray, allowed: np.ndarray) -> float:
     An unknown share of the labels is taken to be any other labelled crop, at random.
     """
     rows = np.flatnonzero(allowed.any(axis=1))
-    rows = rows[:: len(rows) // 20_000 + 1]
+    rows = rows[:: len(rows) // 5000 + 1]
     tested, truth = logits[rows].astype(float), allowed[rows]
+    tested -= tested.max(axis=1, keepdims=True)
     others = max(truth.any(axis=0).sum() - 1, 1)
 
     def loss(values: np.ndarray) -> float:
         scale, wrong = values
-        right = (softmax(tested * scale, axis=1) * truth).sum(axis=1)
+        odds = np.exp(tested * scale)
+        right = np.einsum("pc,pc->p", odds, truth) / odds.sum(axis=1)
         likelihood = (1 - wrong) * right + wrong * (1 - right) / others
         # The priors keep the factor near 1, and the share near 0, when there are few labels.
         return float(20 * np.log(scale) ** 2 + 20 * wrong - np.log(likelihood).sum())

@@ -134,7 +134,7 @@ class StartingPoint:
             allowed=allowed,
             offset=self.prior_logits(classes)
             * self.prior_weights(0 if on_trial else labels)[:, None],
-            folds=spatial_folds(self.series.positions),
+            folds=spatial_folds(self.series.positions, labels),
             n_pretrained=classes.n_pretrained,
             certain=np.zeros(count, bool),
             pseudo_label=np.full(count, -1),
