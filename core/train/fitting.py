@@ -22,7 +22,10 @@ from .methods import METHODS, TrainingSet
 from .validation import blend_weights, ok_threshold
 
 NETWORKS = ("lstm", "tempcnn")
-MAX_BLENDED = 20_000  # parcels that a blend learns from, since it fits five methods six times
+MAX_BLENDED = 20_000  # parcels that a blend learns from, since it fits each method six times
+#: Parcels times classes. On the 18,700 American samples, XGBoost took six times as long as the other
+#: methods together, and the blend gave it no weight.
+_TOO_MANY_FOR_TREES = 50_000
 _SMALL_CLASS = 300
 _FEW = 10  # parcels in the median class, under which validation can hardly rank methods
 _UNSEEN = -8.0  # the logit, below the best, of a class that a fold had no parcel of
@@ -41,8 +44,11 @@ class Fitted:
 def auto_priors(labels: Labels, features: Features) -> dict[str, float]:
     """What `auto` blends, and each one's share until the parcels show better."""
     others = {"least-squares": 0.15, "random-features": 0.1, "svm": 0.05, "xgboost": 0.1}
+    is_large = len(labels.number) * len(labels.values) >= _TOO_MANY_FOR_TREES
+    if is_large:
+        del others["xgboost"]
     if not features.encoder:
-        return others | {"random-forest": 0.1}
+        return others if is_large else others | {"random-forest": 0.1}
     if np.median(labels.counts) < _FEW:
         return {"transfer": 0.9, "random-features": 0.1}
     return {"transfer": 0.6} | others
