@@ -23,6 +23,8 @@ _PSEUDO_LABELS = 30  # of each crop
 #: How many labels those of a labelled crop are worth. With 3, one round of review could still move
 #: the boundary between wheat and barley far enough to double the errors.
 _PSEUDO_WORTH = 10
+#: Labels of so few crops say nothing of the model's other answers, which are all that the map has.
+FEW_CROPS = 3
 _IMPOSSIBLE = -30  # as a logit
 
 
@@ -94,7 +96,7 @@ class Problem:
         extra = np.concatenate([sample(free == n, _PSEUDO_LABELS) for n in classes])
         said = self.pseudo_label[rows, None] == classes
         mistakes = (said & ~self.allowed[rows]).sum(axis=0)
-        accuracy = 1 - mistakes.sum() / (said.sum() + 2)
+        accuracy = 1 - mistakes.sum() / (said.sum() + 2) if (counts > 0).sum() > FEW_CROPS else 1
         worth = np.where(counts > 0, _PSEUDO_WORTH, 0.5 * np.median(counts[counts > 0]))
         weight = np.minimum(worth / _PSEUDO_LABELS, 1) * accuracy**3 / (1 + mistakes**2 / 4)
         both = np.concatenate([rows, extra])

@@ -21,7 +21,7 @@ from ..learn.validity import Validity
 from ..terms.crops import NOT_FARMLAND
 from ..terms.language import tr
 from .classes import MIN_PROBABILITY, Classes
-from .crossfit import CrossFit, Problem
+from .crossfit import FEW_CROPS, CrossFit, Problem
 from .graphs import Graph
 from .space import Space
 from .starting_point import MAX_NOT_FARMLAND, StartingPoint
@@ -77,7 +77,7 @@ class Refinement:
             )
         space, problem = start.problem(classes, allowed)
         problem = replace(
-            problem, certain=corrected, pseudo_label=_pseudo_labels(start, problem.points, labelled)
+            problem, certain=corrected, pseudo_label=_pseudo_labels(start, problem.points, allowed)
         )
         return cls(start, classes, space, problem, problem.solve(feedback))
 
@@ -201,7 +201,7 @@ class Refinement:
         )
 
 
-def _pseudo_labels(start: StartingPoint, points: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+def _pseudo_labels(start: StartingPoint, points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """int[parcels]: the first model's class where it stands in for a label, and else -1.
 
     That is where the model is sure, and where it has an opinion on parcels unlike any labelled one.
@@ -209,8 +209,9 @@ def _pseudo_labels(start: StartingPoint, points: np.ndarray, labelled: np.ndarra
     """
     if start.scores is None or start.fields is None:
         return np.full(len(points), -1)
+    labelled = allowed.any(axis=1)
     free = start.seen & ~labelled
     unlike = Support.of(points, labelled[:, None], _MAX_EXAMPLES).is_lacking(points, free - 1)
-    asked = unlike | (labelled & ~start.familiar)
+    asked = unlike | (labelled & ~start.familiar & (allowed.any(axis=0).sum() > FEW_CROPS))
     sure = (start.fields["status"] == "ok") | (asked & (start.fields["confidence"] >= 0.5))
     return np.where(start.seen & sure, np.nan_to_num(start.scores.probabilities).argmax(axis=1), -1)
