@@ -8,6 +8,7 @@ ENGINE := .env/engine
 BIN := $(ENGINE)/bin
 QGIS := .env/qgis-$(QGIS_VERSION)
 PYGEOAPI := .env/pygeoapi
+ANNOTATIONS := .env/annotations
 RANGES := build/ranges
 PIP := $(BIN)/python -I -m pip --disable-pip-version-check
 IN_QGIS := $(BIN)/python tools/in_qgis.py --qgis $(QGIS)
@@ -52,11 +53,12 @@ test-windows: $(ENGINE)/.ready .env/windows-old/python.exe ## Set up and classif
 test-live: $(ENGINE)/.ready ## Check the real registers and catalogues; this alone needs the internet
 	$(BIN)/python -P tools/check_services.py $(ARGS)
 
-lint: $(ENGINE)/.dev-ready ## Run ruff on all code, and mypy on the plugin as it ships
+lint: $(ENGINE)/.dev-ready $(ANNOTATIONS)/.ready ## Run ruff on all code, and mypy on the plugin as it ships
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python tools/package.py stage build/plugin
-	cd build/plugin && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p parcelcrop
+	cd build/plugin && PYTHONPATH=$(CURDIR)/$(ANNOTATIONS) \
+		../../$(BIN)/mypy --config-file ../../pyproject.toml -p parcelcrop
 
 zip: ## Write the plugin's ZIP in dist/
 	$(PYTHON) tools/package.py zip dist
@@ -90,6 +92,11 @@ $(ENGINE)/.ready: requirements/engine.txt | $(BIN)/python
 
 $(ENGINE)/.dev-ready: $(ENGINE)/.ready requirements/dask.txt requirements/dev.txt requirements/torch.txt
 	$(PIP) install -q $(addprefix -r ,requirements/engine.txt $(filter %.txt,$^))
+	touch $@
+
+# mypy reads the oldest NumPy that we pin. With the annotations of 2.6 it takes ten times as long.
+$(ANNOTATIONS)/.ready: requirements/engine.txt | $(BIN)/python
+	$(PIP) install -q --upgrade --no-deps --target $(ANNOTATIONS) $$(grep -m1 -o '^numpy==[0-9.]*' $<)
 	touch $@
 
 # The server that the tests of `register` start. It has its own environment, as it pins its packages.

@@ -212,7 +212,7 @@ class _Pool:
             donor = _alike(limit[rows], every, self.donors, self.rng)
             catch = self.rng.random(len(rows)) < CATCH_CROP
             catch &= self.own.group[rows] != "spring_crop"
-            donor[catch] = self._donors("grass", catch.sum())
+            donor[catch] = self._donors("grass", int(catch.sum()))
             day = limit[rows, None] + side * self._between(-15, 30, rows)
             self._blend(rows, self.parcels.values[donor], _ramp(side * (DAYS - day), 20))
 

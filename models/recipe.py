@@ -93,7 +93,7 @@ def main() -> None:
     with ProcessPoolExecutor(min(CORES, 4), get_context("spawn")) as pool:
         whole = pool.submit(pretrain, [*sources.values()], options.steps)
         rests = [[sources[each] for each in sources if each not in fold] for fold in LEFT_OUT]
-        folds = {}
+        folds: dict[str, Model] = {}
         for fold, model in zip(
             LEFT_OUT, pool.map(pretrain, rests, repeat(options.steps)), strict=True
         ):

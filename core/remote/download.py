@@ -167,7 +167,8 @@ class _Download:
         self, subsets: list[Subset], feedback: Feedback, on_arrival: Callable[[Path], None]
     ) -> list[Subset]:
         """Fetch the bands, and return the whole scenes. A twin stands in for one that is lost."""
-        pending, whole = subsets, {}
+        pending = subsets
+        whole: dict[str, Subset] = {}
         while pending:
             self._fetch_files([s for s in pending if not self._is_here(s)], feedback, on_arrival)
             whole |= {subset.name: subset for subset in pending if self._is_here(subset)}

@@ -28,8 +28,8 @@ def write_outlook(outlook: FieldOutlook, ids: "pd.Index", path: Path, about: Pro
         tr("Outlook"),
         tr(
             "From images up to {today}, with a forecast for {date}.",
-            today=date_text(outlook.today.item()),
-            date=date_text(outlook.date.item()),
+            today=date_text(pd.Timestamp(outlook.today).date()),
+            date=date_text(pd.Timestamp(outlook.date).date()),
         ),
     )
     page.figures(
@@ -113,7 +113,7 @@ def _add_backtest(page: Page, outlook: FieldOutlook) -> None:
             "it is the LSTM, or another whose MAE is at least {margin} lower. MAPE leaves out "
             "values under 0.1.",
             count=backtest.count,
-            days=(outlook.date - outlook.today).item().days,
+            days=pd.Timedelta(outlook.date - outlook.today).days,
             margin=percent(1 - MAX_ERROR_RATIO),
         )
     )

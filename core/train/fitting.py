@@ -23,7 +23,7 @@ from .validation import blend_weights, ok_threshold
 
 NETWORKS = ("lstm", "tempcnn")
 MAX_BLENDED = 20_000  # parcels that a blend learns from, since it fits each method six times
-#: Parcels times classes. On the 18,700 American samples, XGBoost took six times as long as the other
+#: Parcels times classes. On the American samples, XGBoost took six times as long as the other
 #: methods together, and the blend gave it no weight.
 _TOO_MANY_FOR_TREES = 50_000
 _SMALL_CLASS = 300

@@ -209,7 +209,7 @@ def _pseudo_labels(start: StartingPoint, points: np.ndarray, allowed: np.ndarray
     """
     if start.scores is None or start.fields is None:
         return np.full(len(points), -1)
-    labelled = allowed.any(axis=1)
+    labelled = np.asarray(allowed.any(axis=1))
     free = start.seen & ~labelled
     unlike = Support.of(points, labelled[:, None], _MAX_EXAMPLES).is_lacking(points, free - 1)
     asked = unlike | (labelled & ~start.familiar & (allowed.any(axis=0).sum() > FEW_CROPS))
