@@ -42,11 +42,15 @@ def update_legend(layer: QgsVectorLayer) -> None:
         if is_gone or _has_provisional_colour(rule):
             shown.removeChild(rule)
     known = {rule.filterExpression() for rule in shown.descendants()}
-    for position, rule in enumerate(stored.children()):
+    position = 0  # A new entry follows the one that it follows in the stored legend.
+    for rule in stored.children():
         if rule.filterExpression() not in known:
             added = rule.clone()
             added.setRuleKey(RULE_PREFIX + added.ruleKey())
-            shown.insertChild(min(position, len(shown.children())), added)
+            shown.insertChild(position, added)
+        filters = [child.filterExpression() for child in shown.children()]
+        if rule.filterExpression() in filters:
+            position = max(position, filters.index(rule.filterExpression()) + 1)
     layer.setRenderer(layer.renderer().clone())  # This redraws the Layers panel.
     if (index := layer.fields().lookupField(FINAL_CROP)) >= 0:
         layer.setDefaultValueDefinition(index, QgsDefaultValue(FINAL_CROP_VALUE, True))
@@ -65,7 +69,7 @@ def add_to_legend(layer: QgsVectorLayer, crop: Label) -> None:
     rule.setRuleKey(RULE_PREFIX + rule.ruleKey())
     # QGIS must only own a copy. If it deleted a rule that Python made, Python would later write
     # to the freed memory, and QGIS would crash.
-    root.insertChild(filters.index(CORRECTED), rule.clone())
+    root.insertChild(0, rule.clone())
     layer.setRenderer(layer.renderer().clone())
 
 
