@@ -4,6 +4,7 @@ import numpy as np
 
 from ..feedback import Feedback
 from ..files.outputs import deliver_table
+from ..files.writers import with_progress
 from ..gaps.filling import Filling
 from ..gaps.imputation import impute
 from ..jobs.impute import Impute
@@ -30,4 +31,5 @@ def run(job: Impute, feedback: Feedback) -> Result:
         feedback.warn(
             tr("{empty:,} parcels were never seen in this season, and stay empty.", empty=empty)
         )
-    return {"OUTPUT": deliver_table(series.batches(), job.output)}
+    rows = with_progress(series.batches(), len(series.date), feedback.part(0.8, 1))
+    return {"OUTPUT": deliver_table(rows, job.output)}

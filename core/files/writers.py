@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import shapely
 
 from ..errors import ParcelCropError
+from ..feedback import Feedback
 from ..terms.fields import ID
 from ..terms.formats import DRIVERS, GEOMETRY_ONLY
 from . import geopackage, workbooks
@@ -51,6 +52,21 @@ def write_file(
         _write_ogr(rows, path, name, features, metadata if suffix == ".gpkg" else None)
         if suffix == ".gpkg" and not features and ID in rows.schema.names:
             geopackage.index_ids(path, name)
+
+
+def with_progress(
+    rows: pa.RecordBatchReader, count: int, feedback: Feedback
+) -> pa.RecordBatchReader:
+    """The same rows, about `count` of them, which report progress as they are written."""
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        done = 0
+        for batch in rows:
+            yield batch
+            done += len(batch)
+            feedback.progress(done / max(count, done, 1))
+
+    return pa.RecordBatchReader.from_batches(rows.schema, batches())
 
 
 def _write_parquet(rows: pa.RecordBatchReader, path: Path, features: Features | None) -> None:

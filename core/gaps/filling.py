@@ -9,16 +9,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from ..feedback import Feedback
+from ..feedback import SILENT, Feedback
 from ..imagery.variables import variable
 from ..series import curves
 from ..series.curves import Curves, Days, has_values
 from ..series.similarity import Scale, sample
 from ..series.table import variable_of
-from ..threads import threads
+from ..threads import in_threads, threads
 from .mixture import Mixture
 from .neighbours import Neighbours
 from .network import Network
@@ -97,13 +98,17 @@ def _fit(cube: Curves, days: Days, filling: Filling, pool: Executor, feedback: F
     large = has_values(cube, axis=2).sum(axis=1) >= MIN_NETWORK_PARCELS
     network = None
     if filling.method == "auto" and large.any():
-        network = Network(cube, days, filling.seed, feedback.progress)
-    fillers = list(fitting)
+        network = Network(cube, days, filling.seed, feedback.part(0, 0.9).progress)
+    fillers, waiting = [], feedback.part(0.9 if network else 0, 1)
+    for filler in fitting:
+        fillers.append(filler)
+        waiting.progress(len(fillers) / len(cube))
 
     def estimate(part: Curves) -> Curves:
         filled = np.stack([filler(values) for filler, values in zip(fillers, part, strict=True)])
         if network:
-            filled[large] = (filled[large] + network(part)[large]) / 2
+            for values, learnt in compress(zip(filled, network(part), strict=True), large):
+                values[:] = (values + learnt) / 2
         return filled
 
     return estimate
@@ -141,20 +146,25 @@ def fill(
                 values[:] = curves.least_squares(values, days, smooth).clip(*bound)
 
     with threads(numerical=True) as pool:
-        filler = _fit(cube[:, :, used], days[used], filling, pool, feedback.part(0, 0.6))
+        filler = _fit(cube[:, :, used], days[used], filling, pool, feedback.part(0, 0.3))
         tasks = _tasks(cube)
         for done, _ in enumerate(pool.map(complete, tasks), 1):
-            feedback.progress(0.6 + 0.4 * done / len(tasks))
+            feedback.progress(0.3 + 0.7 * done / len(tasks))
 
 
-def standard_errors(values: Curves, days: Days, seed: int) -> Curves:
+def standard_errors(values: Curves, days: Days, seed: int, feedback: Feedback = SILENT) -> Curves:
     """[parcels, dates] the standard error of what `gmm` puts in each gap; NaN elsewhere."""
     gaps = np.isnan(values)
     gaps &= ~gaps.all(axis=1, keepdims=True)
     with threads(numerical=True) as pool:
-        mixture = Mixture(values, days, seed)
-        parts = pool.map(lambda rows: mixture.estimate(values[rows])[1], _tasks(values[None]))
-        return np.where(gaps, np.concatenate(list(parts)), np.float32("nan"))
+        mixture = pool.submit(Mixture, values, days, seed).result()
+    parts = in_threads(
+        lambda rows: mixture.estimate(values[rows])[1],
+        _tasks(values[None]),
+        feedback,
+        numerical=True,
+    )
+    return np.where(gaps, np.concatenate(parts), np.float32("nan"))
 
 
 def limits(column: str, values: Curves) -> tuple[float, float]:

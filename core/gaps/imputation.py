@@ -1,6 +1,7 @@
 """Fill a series, so that every parcel has every date of its season."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -60,12 +61,12 @@ def impute(
         gaps = np.isnan(values)
         if (hole := observed & gaps & ~gaps.all(axis=1, keepdims=True)).any():
             holes[column] = hole
-    errors = {
-        f"{name}_se": standard_errors(cube[columns.index(column)], days, filling.seed)
-        for name, column in central.items()
-        if filling.method == "gmm"
-    }
-    fill(cube, days, columns, filling, feedback, smooth)
+    errors, uncertain = {}, central if filling.method == "gmm" else {}
+    shares = np.linspace(0, 0.7, len(uncertain) + 1)  # of the progress
+    for (name, column), share in zip(uncertain.items(), pairwise(shares), strict=True):
+        values = cube[columns.index(column)]
+        errors[f"{name}_se"] = standard_errors(values, days, filling.seed, feedback.part(*share))
+    fill(cube, days, columns, filling, feedback.part(shares[-1], 1), smooth)
     filled = dict(zip(columns, cube, strict=True))
     _keep_extremes_ordered(filled, central, ~observed | bool(smooth), holes)
 

@@ -6,20 +6,17 @@ with its expectation given the parcel's observations. Three things differ from t
 - Each parcel has its own scale of variation (Student's t), so hazy parcels do not steer the fit.
 - Covariances are drawn towards a prior that is smooth in real time, which stands in for the
   parcels that a small table, a rare crop or a cloudy date lacks.
-- A parcel is conditioned exactly on its likeliest components only, so the cost does not grow with
-  their number.
+- A parcel is conditioned on its likeliest components only, which a quick approximation picks.
 
 The settings were chosen on the series that `docs/gaps.md` names.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ..series.curves import Brackets, Curves, Days, has_values, linear
+from ..series.curves import Curves, Days, has_values, linear
 from ..series.similarity import Scale, rough_groups, sample
+from .gaussian import Gaussian
 
 MAX_PARCELS = 5000  # to fit on
 EM_ROUNDS = 3
@@ -27,20 +24,10 @@ DEGREES = 4  # of freedom of Student's t
 PRIOR_PARCELS = 60  # the prior weighs as much as this many parcels
 PRIOR_DAYS = 20  # the time scale of its correlation
 PRIOR_NOISE = 0.06  # the share of its variance that belongs to one date alone
-MAX_COMPONENTS = 3  # that are computed exactly for one parcel
+MAX_COMPONENTS = 3  # that one parcel is conditioned on
 NEGLIGIBLE = 0.05  # A component is skipped below this share of the likeliest one's weight.
 TEMPERATURE = 3  # This softens the components' weights, which are otherwise overconfident.
-
-
-@dataclass(frozen=True)
-class _Posterior:
-    """Parcels under one component, given their observations."""
-
-    mean: Curves  # [parcels, dates]
-    likelihood: Curves  # [parcels], its logarithm
-    weight: Curves  # [parcels], the inverse of the parcel's own scale of variance
-    variance: Curves  # [parcels, dates], if asked for
-    covariance: Curves  # [dates, dates] summed over the parcels, if asked for
+COVARIANCE_PARCELS = 32  # of a component, from which EM estimates the covariance of its gaps
 
 
 class Mixture:
@@ -55,13 +42,15 @@ class Mixture:
         weight = np.ones(len(curves), np.float32)
         self._maximise(curves, group, weight, {})
         for _ in range(EM_ROUNDS):
-            group = self._approximate_log_probability(values).argmax(axis=1)
+            start, gaps = self._first_guess(values)
+            group = self._approximate_log_probability(start, gaps).argmax(axis=0)
             gap_covariances = {}
-            for number in np.unique(group):
-                rows = group == number
-                posterior = self._condition(values[rows], number, with_variance=True)
-                curves[rows], weight[rows] = posterior.mean, posterior.weight
-                gap_covariances[number] = posterior.covariance
+            for number in np.unique(group).tolist():
+                component, rows = self._components[number], group == number
+                curves[rows], distance = component.condition(start[rows], gaps[rows])
+                weight[rows] = _weight(distance, (1 - gaps[rows]).sum(axis=1))
+                some = gaps[sample(rows, COVARIANCE_PARCELS, seed)]
+                gap_covariances[number] = component.mean_gap_covariance(some) * rows.sum()
             self._maximise(curves, group, weight, gap_covariances)
 
     def __call__(self, values: Curves) -> Curves:
@@ -70,28 +59,31 @@ class Mixture:
 
     def estimate(self, values: Curves, errors: bool = True) -> tuple[Curves, Curves]:
         """The expected curves, and their standard errors if asked for."""
-        values = self._scale.standard(values)
-        scores = self._approximate_log_probability(values)
-        chosen = np.argsort(-scores, axis=1)[:, :MAX_COMPONENTS].T
-        scores = np.take_along_axis(scores.T, chosen, axis=0)
+        start, gaps = self._first_guess(self._scale.standard(values))
+        counts = (1 - gaps).sum(axis=1)
+        scores = self._approximate_log_probability(start, gaps)
+        chosen = np.argsort(-scores, axis=0)[:MAX_COMPONENTS]
+        scores = np.take_along_axis(scores, chosen, axis=0)
         chosen[scores < scores[0] + TEMPERATURE * np.log(NEGLIGIBLE)] = -1
-        means, variances = np.zeros((2, len(chosen), *values.shape), np.float32)
+        means = np.zeros((len(chosen), *values.shape), np.float32)
+        variances = np.zeros(means.shape if errors else 0, np.float32)
         shares = np.full(chosen.shape, -np.inf, np.float32)
         for number in np.unique(chosen[chosen >= 0]).tolist():
-            cells = np.nonzero(chosen == number)
-            posterior = self._condition(values[cells[1]], number, with_variance=errors)
-            means[cells] = posterior.mean
-            shares[cells] = posterior.likelihood + self._log_sizes[number]
+            rank, rows = np.nonzero(chosen == number)
+            component, missing = self._components[number], gaps[rows]
+            means[rank, rows], distance = component.condition(start[rows], missing)
+            likelihood = _log_t(distance, component.log_root(missing), counts[rows])
+            shares[rank, rows] = likelihood + self._log_sizes[number]
             if errors:
-                variances[cells] = posterior.variance / posterior.weight[:, None]
-        shares = np.exp((shares - shares.max(axis=0)) / TEMPERATURE)[..., None]
+                weight = _weight(distance, counts[rows])
+                variances[rank, rows] = component.gap_variances(missing) / weight[:, None]
+        shares = np.exp((shares - shares.max(axis=0)) / TEMPERATURE)
         shares /= shares.sum(axis=0)
-        mean = (shares * means).sum(axis=0)
-        variance = (
-            (shares * (variances + (means - mean) ** 2)).sum(axis=0) if errors else variances[0]
-        )
+        mean = np.einsum("cp,cpd->pd", shares, means)
+        if errors:
+            variances = np.einsum("cp,cpd->pd", shares, variances + (means - mean) ** 2)
         scale = self._scale
-        return mean * scale.spread + scale.centre, np.sqrt(variance) * scale.spread
+        return mean * scale.spread + scale.centre, np.asarray(np.sqrt(variances) * scale.spread)
 
     def _maximise(
         self,
@@ -125,94 +117,32 @@ class Mixture:
             deviation = np.sqrt((np.diag(scatter).clip(0) + 5 * usual) / (size + 5) + 1e-5)
             prior = correlation * np.outer(deviation, deviation)
             covariances.append((scatter + PRIOR_PARCELS * prior) / (size + PRIOR_PARCELS))
-        self._means = np.array(means, np.float32)
-        self._covariances = np.array(covariances, np.float32)
-        self._whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).astype(np.float32)
-        self._log_sizes = np.log(sizes)
+        self._components = list(map(Gaussian, means, covariances))
+        self._log_sizes = np.log(sizes, dtype=np.float32)
+        self._typical = curves.mean(axis=0)
 
-    def _approximate_log_probability(self, values: Curves) -> Curves:
-        """[parcels, components] a quick approximation of the log probability, up to a constant.
+    def _first_guess(self, values: Curves) -> tuple[Curves, Curves]:
+        """Roughly completed curves, and their gaps as ones.
 
-        A parcel's residuals from the component's mean are interpolated linearly across its gaps.
+        A parcel's departure from the typical curve is interpolated linearly across its gaps.
         """
-        seen = ~np.isnan(values)
-        brackets, counts = Brackets(seen, self._days), seen.sum(axis=1, dtype=np.float32)
-        values, seen = np.nan_to_num(values), seen.astype(np.float32)
-        columns = []
-        for mean, whitener in zip(self._means, self._whiteners, strict=True):
-            white = brackets.line(values - mean) @ whitener.T
-            distance = np.einsum("ij,ij->i", white, white)
-            columns.append(seen @ np.log(np.diag(whitener)) + _log_t(distance, counts))
-        return np.column_stack(columns) + self._log_sizes
+        departures = linear(values - self._typical, self._days)
+        departures[np.isnan(departures[:, 0])] = 0  # These parcels were never seen.
+        return self._typical + departures, np.isnan(values).astype(np.float32)
 
-    def _condition(self, values: Curves, number: int, with_variance: bool) -> _Posterior:
-        mean, covariance = self._means[number], self._covariances[number]
-        parcels, dates = values.shape
-        counts = np.count_nonzero(~np.isnan(values), axis=1)
-        # Independent dummy dates pad all parcels of a batch to the same number of observations.
-        spare = max(counts.max(), 1)
-        padded = np.eye(dates + spare, dtype=np.float32)
-        padded[:dates, :dates] = covariance
-        residuals = np.pad(values - mean, ((0, 0), (0, int(spare))))
-
-        solved = np.zeros_like(residuals)
-        distance, log_root = np.empty((2, parcels), np.float32)
-        explained = np.zeros_like(values)
-        left = covariance * parcels
-        for rows in _batches(counts, dates if with_variance else 0):
-            size = max(counts[rows].max(), 1)
-            seen = np.argsort(np.isnan(residuals[rows]), axis=1, kind="stable")[:, :size].T.copy()
-            sides = residuals[rows, seen][None]
-            if with_variance:
-                sides = np.concatenate([sides, padded[:dates].take(seen, axis=1)])
-            lower, white = _cholesky(padded, seen, sides)
-            distance[rows] = (white[0] ** 2).sum(axis=0)
-            log_root[rows] = np.log(np.diagonal(lower)).sum(axis=1)
-            solved[rows, seen] = _substitute_back(lower, white[0])
-            if with_variance:
-                explained[rows] = np.einsum("dsp,dsp->pd", white[1:], white[1:])
-                flat = white[1:].reshape(dates, -1)
-                left -= flat @ flat.T
-        return _Posterior(
-            mean + solved[:, :dates] @ covariance,
-            _log_t(distance, counts) - log_root,
-            np.asarray((DEGREES + counts) / (DEGREES + distance)),
-            (np.diag(covariance) - explained).clip(0),
-            left,
-        )
+    def _approximate_log_probability(self, curves: Curves, gaps: Curves) -> Curves:
+        """[components, parcels] a quick approximation of the log probability, up to a constant."""
+        seen = 1 - gaps
+        counts = seen.sum(axis=1)
+        rows = [_log_t(*c.rough_distances(curves, seen), counts) for c in self._components]
+        return np.stack(rows) + self._log_sizes[:, None]
 
 
-def _log_t(distance: Curves, dates: np.ndarray) -> Curves:
-    return np.log1p(distance / DEGREES) * (-(DEGREES + dates) / 2)
+def _log_t(distance: Curves, log_root: Curves, counts: Curves) -> Curves:
+    """The log density of Student's t for `counts` observations, up to a constant."""
+    return np.asarray(np.log1p(distance / DEGREES) * (-(DEGREES + counts) / 2) - log_root)
 
 
-def _batches(counts: NDArray[np.intp], sides: int) -> Iterator[NDArray[np.intp]]:
-    """Batches of parcels with similar numbers of observations, whose matrices fit in 8 MB."""
-    most = int(counts.max()) + 1
-    size = np.clip(2**21 // (most * (most + sides)), 16, 768)
-    yield from np.array_split(np.argsort(counts), -(-len(counts) // size))
-
-
-def _cholesky(covariance: Curves, seen: NDArray[np.intp], sides: Curves) -> tuple[Curves, Curves]:
-    """Each parcel's factor L of the covariance between its dates `seen`, and L⁻¹ `sides`.
-
-    Parcels are the last axis throughout. Working on all of them a column at a time is about
-    five times as fast as calling LAPACK on each small matrix.
-    """
-    size, parcels = seen.shape
-    lower = np.empty((size + len(sides), size, parcels), np.float32)
-    lower[size:] = sides
-    for n in range(size):
-        column = lower[n:, n]
-        column[: size - n] = covariance.take(seen[n:] + seen[n] * len(covariance))
-        column -= np.einsum("ikp,kp->ip", lower[n:, :n], lower[n, :n])
-        column /= np.sqrt(column[0])
-    return lower[:size], lower[size:]
-
-
-def _substitute_back(lower: Curves, white: Curves) -> Curves:
-    solved = white.copy()
-    for n in reversed(range(len(solved))):
-        solved[n] /= lower[n, n]
-        solved[:n] -= lower[n, :n] * solved[n]
-    return solved
+def _weight(distance: Curves, counts: Curves) -> Curves:
+    """The inverse of each parcel's own scale of variance."""
+    return np.asarray((DEGREES + counts) / (DEGREES + distance))

@@ -46,28 +46,32 @@ class Network:
         self._date_weights = (seen.sum(axis=0) / (seen.sum(axis=0) + HALF_WEIGHT_PARCELS)).astype(
             np.float32
         )
-        standard = self._standard(cube)
+        standard = self._standard(cube, np.ones_like(seen))
         self._typical = standard.mean(axis=1, keepdims=True)
         standard -= self._typical
         self._mixing, self._unmixing = _channels(standard[:, seen])
         self._train(np.tensordot(self._mixing, standard, 1), seen, seed, progress)
 
     def __call__(self, cube: Curves) -> Curves:
-        """The estimated curves of these parcels, for every variable."""
-        standard = self._standard(cube) - self._typical
+        """The estimated curves of these parcels, for every variable; NaN for one never seen."""
         seen = has_values(cube, axis=0)
+        standard = self._standard(cube, seen)
+        standard -= self._typical
         _, layers = self._forward(np.tensordot(self._mixing, standard, 1), seen)
         channels = layers[-1].reshape(len(seen), -1, len(self._days)).swapaxes(0, 1)
         correction = np.tensordot(self._unmixing, channels * self._date_weights, 1)
-        curves = Brackets(seen, self._days).line(standard) + correction + self._typical
-        return np.stack(
-            [c * s.spread + s.centre for c, s in zip(curves, self._scales, strict=True)]
-        )
+        brackets, estimates = Brackets(seen, self._days), correction + self._typical
+        for curves, values, scale in zip(estimates, standard, self._scales, strict=True):
+            curves[:] = (curves + brackets.line(values)) * scale.spread + scale.centre
+        return estimates
 
-    def _standard(self, cube: Curves) -> Curves:
-        """On a common scale and without NaN, also where only some variables were observed."""
-        lines = [linear(s.standard(v), self._days) for s, v in zip(self._scales, cube, strict=True)]
-        return np.nan_to_num(np.stack(lines), copy=False)
+    def _standard(self, cube: Curves, needed: Mask) -> Curves:
+        """On a common scale, with the `needed` cells interpolated. Other gaps may stay NaN."""
+        standard = np.stack([s.standard(v) for s, v in zip(self._scales, cube, strict=True)])
+        for values in standard:
+            lacking = (np.isnan(values) & needed).any(axis=1)
+            values[lacking] = np.nan_to_num(linear(values[lacking], self._days), copy=False)
+        return standard
 
     def _forward(self, channels: Curves, seen: Mask) -> tuple[Curves, list[Curves]]:
         """The linear interpolation as [parcels, channels x dates], and each layer's activations."""

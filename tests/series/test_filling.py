@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from parcelcrop.core.feedback import Feedback
-from parcelcrop.core.gaps import filling, network
+from parcelcrop.core.gaps import filling, gaussian, network
 from parcelcrop.core.gaps.hiding import cloudy_runs
 from parcelcrop.core.gaps.mixture import Mixture
 from parcelcrop.core.jobs.impute import METHODS
@@ -132,21 +132,29 @@ def test_knn_memory_grows_with_the_parcels_not_with_their_square(tables):
     assert error(result, truth, values) < 0.02
 
 
-def test_the_mixture_conditions_as_the_textbook_does(tables):
+def test_the_mixture_conditions_as_the_textbook_does(tables, monkeypatch):
     days, _, _, values = tables.crops(40)
     mixture = Mixture(values, days)
-    values = mixture._scale.standard(values)
-    mean, covariance = mixture._means[0], mixture._covariances[0].astype(float)
-    posterior = mixture._condition(values, 0, with_variance=True)
-    total = 0
+    values, component = mixture._scale.standard(values), mixture._components[0]
+    mean, covariance = component.mean, component.covariance
+    start, gaps = mixture._first_guess(values)
+    usual, _ = component.condition(start, gaps)
+    monkeypatch.setattr(gaussian, "TOLERANCE", 1e-5)
+    curves, distances = component.condition(start, gaps)
+    variances, total = component.gap_variances(gaps), 0
     for number, row in enumerate(values):
         seen = ~np.isnan(row)
-        gain = np.linalg.solve(covariance[seen][:, seen], covariance[seen]).T
+        between, residuals = covariance[seen][:, seen], (row - mean)[seen]
+        gain = np.linalg.solve(between, covariance[seen]).T
         left = covariance - gain @ covariance[seen]
         total += left
-        assert posterior.mean[number] == pytest.approx(mean + gain @ (row - mean)[seen], abs=1e-3)
-        assert posterior.variance[number] == pytest.approx(np.diag(left), abs=1e-5)
-    assert posterior.covariance == pytest.approx(total, abs=1e-3)
+        assert curves[number] == pytest.approx(mean + gain @ residuals, abs=1e-3)
+        distance = residuals @ np.linalg.solve(between, residuals)
+        assert distances[number] == pytest.approx(distance, rel=1e-3)
+        assert variances[number] == pytest.approx(np.diag(left), abs=1e-5)
+    assert component.mean_gap_covariance(gaps) * len(values) == pytest.approx(total, abs=1e-3)
+    # Stopping early costs a small share of the uncertainty that the gaps have anyway.
+    assert np.sqrt(((usual - curves) ** 2).sum() / variances.sum()) < 0.05
 
 
 def test_standard_errors_describe_the_errors_on_real_parcels(tarn):

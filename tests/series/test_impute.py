@@ -140,3 +140,14 @@ def test_compare_never_scores_against_filled_values(tables):
 def test_compare_says_when_there_is_nothing_to_hide(tables):
     with pytest.raises(ParcelCropError, match="no observation to hide"):
         compare(series=tables.series([100], NDVI=[[0.2], [0.3]]), output=tables.path("html"))
+
+
+@pytest.mark.parametrize("method", ["auto", "gmm"])
+def test_progress_rises_through_fitting_filling_and_writing(tables, method):
+    values = np.random.default_rng(0).uniform(0.2, 0.6, (30, 4))
+    values[::3, 1] = NAN
+    path, shares = tables.store(tables.rows([100, 110, 120, 130], NDVI=values, B04=values)), []
+    tables.run(impute, path, method=method, progress=shares.append)
+    assert shares == sorted(shares)
+    assert len({share for share in shares if share < 0.79}) >= 2
+    assert shares[-2:] == [1, 1]  # the last batch is written, and the job ends
