@@ -1,12 +1,13 @@
 """`zonal` beside GDAL, exactextract and QGIS. Name cases as arguments to run only those."""
 
+import compileall
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import zonal_peers as peers
 from landscape import band, files, parcels
-from measure import WORK, measure, parcelcrop, print_table
+from measure import ROOT, WORK, measure, parcelcrop, print_table
 
 MOMENTS = "mean,std,min,max"
 MEDIAN = MOMENTS + ",median"
@@ -56,4 +57,5 @@ def rows(chosen: Sequence[str]) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(ROOT / "core", quiet=1)  # as installing does, and as the peers are
     print_table(HEADER, rows(sys.argv[1:]))

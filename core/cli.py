@@ -35,6 +35,7 @@ class _Terminal:
     def __init__(self) -> None:
         from tqdm import tqdm
 
+        tqdm.set_lock(threading.RLock())  # Its own lock would start a second Python process.
         if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold what the console cannot show
             sys.stdout.reconfigure(errors="backslashreplace")
         self.bar = tqdm(
@@ -82,7 +83,8 @@ def _add_option(parser: argparse.ArgumentParser, option: Option) -> None:
     )
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
+    """A parser that knows the commands of these names."""
     parser = _Parser(
         prog="parcelcrop",
         description="Which crop grew on each parcel, from a season of Sentinel-2 images.",
@@ -94,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
         help='run {"job": name, "options": {...}} from a JSON file, and answer in JSON lines',
     )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for job in sorted(map(jobs.declaration, jobs.names()), key=lambda job: job.group.value):
+    for job in sorted(map(jobs.declaration, names), key=lambda job: job.group.value):
         summary = job.help().splitlines()[0].replace("%", "%%")
         command = commands.add_parser(job.name(), help=summary, description=job.help())
         for option in job.options():
@@ -107,7 +109,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Searching the libraries' objects for cycles, as they load and at exit, slows short jobs.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    parser = _parser()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Declaring every job takes a tenth of a second, so only help and mistakes pay for it.
+    named = [name for name in jobs.names() if name in arguments[:1]]
+    parser = _parser(named if named or "--job" in arguments[:1] else jobs.names())
     options = vars(parser.parse_args(arguments))
     name, job_file = options.pop("command"), options.pop("job")
     if job_file:

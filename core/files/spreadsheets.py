@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -102,6 +101,8 @@ def _header(rows: Sequence[Sequence[str]], path: Path) -> tuple[int, list[str]]:
 
 
 def _read_text(path: Path) -> Iterable[pa.Table]:
+    import charset_normalizer
+
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
     text = charset_normalizer.from_bytes(
