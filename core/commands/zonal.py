@@ -19,9 +19,9 @@ def run(job: Zonal, feedback: Feedback) -> Result:
         parcels,
         rasters,
         job.statistics,
-        feedback.part(0, 0.9),
+        feedback.part(0, 0.8),
         buffer=job.buffer,
         all_touched=job.all_touched,
         scheduler=job.scheduler,
     )
-    return {"OUTPUT": deliver_layer(ResultLayer(parcels, table), job.output)}
+    return {"OUTPUT": deliver_layer(ResultLayer(parcels, table), job.output, feedback.part(0.8, 1))}

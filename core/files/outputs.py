@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import ParcelCropError
+from ..feedback import SILENT, Feedback
 from ..jobs import records
 from ..jobs.options import Frame, Layer
 from ..terms.fields import CHECKSUMS_KEY, FIELDS_KEY, ID, MAP_KEY, SEASON_KEY, SERIES_KEY
@@ -23,7 +25,9 @@ from . import geopackage, styles, user_work, workbooks
 from .parcels import Parcels, parse_wkb
 from .paths import check_columns, replacing, scratch_beside
 from .tables import Features
-from .writers import with_one_type, write_file
+from .writers import with_one_type, with_progress, write_file
+
+_CELLS_PER_BATCH = 2**22  # A batch of this size is written in a second or two.
 
 Rows: TypeAlias = pd.DataFrame | pa.Table | pa.RecordBatchReader
 """A table. A reader is written batch by batch, and is never held whole."""
@@ -97,9 +101,11 @@ def deliver_table(rows: Rows, output: Layer | None) -> str | pd.DataFrame:
     return write_table(rows, output) if output else as_frame(_reader(rows).read_all())
 
 
-def deliver_layer(layer: ResultLayer, output: Layer | None) -> str | pd.DataFrame:
+def deliver_layer(
+    layer: ResultLayer, output: Layer | None, feedback: Feedback = SILENT
+) -> str | pd.DataFrame:
     """Write a layer and return where it is, or return it as a frame."""
-    return write_layer(layer, output)[0] if output else layer.frame()
+    return write_layer(layer, output, feedback=feedback)[0] if output else layer.frame()
 
 
 def write_table(rows: Rows, output: Layer) -> str:
@@ -112,7 +118,7 @@ def write_table(rows: Rows, output: Layer) -> str:
 
 
 def write_layer(
-    layer: ResultLayer, output: Layer, series: Rows | None = None
+    layer: ResultLayer, output: Layer, series: Rows | None = None, feedback: Feedback = SILENT
 ) -> tuple[str, pa.Table]:
     """Write a layer, with `series` in its `series_place`.
 
@@ -135,7 +141,9 @@ def write_layer(
             table = earlier.carry_over(table, parcels, results)
         table, style = layer.completed(table)
         check_columns(output, table.column_names)
-        write_file(table.to_reader(), draft, output.title, features, metadata)
+        batches = table.to_reader(_CELLS_PER_BATCH // table.num_columns + 1)
+        watch = partial(with_progress, count=len(table), feedback=feedback)
+        write_file(batches, draft, output.title, features, metadata, watch)
         if style and features:
             is_points = "Point" in with_one_type(features).geometry_type
             _store_style(styles.for_points(style) if is_points else style, draft, output)

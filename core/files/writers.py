@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,9 @@ _GEOMETRY_TYPES = {  # by their codes in ISO WKB
 }
 _GEOMETRY = "parcelcrop_geometry"
 
+Watcher = Callable[[pa.RecordBatchReader], pa.RecordBatchReader]
+"""Passes rows on as they go into a file, as `with_progress` does."""
+
 
 def write_file(
     rows: pa.RecordBatchReader,
@@ -31,25 +34,26 @@ def write_file(
     name: str,
     features: Features | None = None,
     metadata: Mapping[str, str] | None = None,
+    watch: Watcher = lambda rows: rows,
 ) -> None:
     suffix = path.suffix.lower()
     if suffix == ".csv":
         from .spreadsheets import write_csv
 
-        write_csv(rows, path)
+        write_csv(watch(rows), path)
     elif suffix == ".parquet":
-        _write_parquet(rows, path, features)
+        _write_parquet(rows, path, features, watch)
     elif suffix == ".xlsx":
         table = rows.read_all()
         if len(table) > workbooks.MAX_ROWS:
             raise ParcelCropError(
                 "too_many_rows", count=len(table), limit=workbooks.MAX_ROWS, file=path.name
             )
-        _write_ogr(table.to_reader(), path, name[: workbooks.MAX_SHEET_NAME], None, None)
+        _write_ogr(table.to_reader(), path, name[: workbooks.MAX_SHEET_NAME], None, None, watch)
     elif suffix in GEOMETRY_ONLY and not features:
         raise ParcelCropError("result_needs_geometry", file=path.name)
     else:
-        _write_ogr(rows, path, name, features, metadata if suffix == ".gpkg" else None)
+        _write_ogr(rows, path, name, features, metadata if suffix == ".gpkg" else None, watch)
         if suffix == ".gpkg" and not features and ID in rows.schema.names:
             geopackage.index_ids(path, name)
 
@@ -69,7 +73,9 @@ def with_progress(
     return pa.RecordBatchReader.from_batches(rows.schema, batches())
 
 
-def _write_parquet(rows: pa.RecordBatchReader, path: Path, features: Features | None) -> None:
+def _write_parquet(
+    rows: pa.RecordBatchReader, path: Path, features: Features | None, watch: Watcher
+) -> None:
     import pyarrow.parquet
     from pyproj import CRS
 
@@ -84,7 +90,7 @@ def _write_parquet(rows: pa.RecordBatchReader, path: Path, features: Features | 
         path.open("wb") as file,
         pyarrow.parquet.ParquetWriter(file, rows.schema, use_dictionary=repeating) as writer,
     ):
-        for batch in rows:
+        for batch in watch(rows):
             writer.write_batch(batch)
 
 
@@ -94,6 +100,7 @@ def _write_ogr(
     name: str,
     features: Features | None,
     metadata: Mapping[str, str] | None,
+    watch: Watcher,
 ) -> None:
     import pyogrio
 
@@ -112,7 +119,7 @@ def _write_ogr(
             "crs": features.crs,
         }
     with warnings.catch_warnings(action="ignore"):
-        pyogrio.write_arrow(rows, path, name, driver, layer_metadata=metadata, **details)
+        pyogrio.write_arrow(watch(rows), path, name, driver, layer_metadata=metadata, **details)
 
 
 def _key_and_geometry_names(table: pa.Table) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """Zonal statistics of any raster files."""
 
+import threading
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -15,7 +17,6 @@ from rasterio.windows import Window
 from ..errors import ParcelCropError, listing
 from ..feedback import Feedback
 from ..files.parcels import Parcels
-from ..imagery.footprints import no_overlap
 from ..imagery.rasters import Band, Reader, file_of, is_netcdf, open_bands
 from ..terms.language import tr
 from ..workers import run_tasks
@@ -23,6 +24,7 @@ from .statistics import COUNTS, Pixels, parse_statistics, select_pixels
 from .zones import Zones
 
 _MASK = 0  # The key of a file's mask among its layers. Bands are numbered from 1.
+_PROGRESS_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,22 @@ class Raster:
 
     bands: list[Band]
     names: list[str]
+
+
+class _Progress:
+    """Adds up the files that threads have read, in whole or in part, and reports at intervals."""
+
+    def __init__(self, files: int, feedback: Feedback) -> None:
+        self._files, self._feedback = files, feedback
+        self._done, self._due = 0.0, 0.0
+        self._lock = threading.Lock()
+
+    def add(self, share: float) -> None:
+        with self._lock:
+            self._done += share
+            if (now := time.monotonic()) >= self._due:
+                self._due = now + _PROGRESS_SECONDS
+                self._feedback.progress(min(self._done / self._files, 1))
 
 
 def open_rasters(
@@ -93,10 +111,11 @@ def zonal_statistics(
     order = sorted(range(len(rasters)), key=lambda n: repr(grids[n]))
     reached = np.zeros(len(parcels), bool)
     columns = {}
-    tasks = run_tasks(
-        _measure_file, (zones, statistics), [rasters[n].bands for n in order], scheduler
-    )
-    for done, (place, (members, results)) in enumerate(tasks, 1):
+    # A cluster's workers cannot report, so there a file counts only once it is done.
+    progress = _Progress(len(rasters), feedback)
+    shared = zones, statistics, None if scheduler else progress.add
+    tasks = run_tasks(_measure_file, shared, [rasters[n].bands for n in order], scheduler)
+    for place, (members, results) in tasks:
         reached[members] = True
         file_names = column_names([rasters[order[place]]], statistics)
         rows = results.reshape(len(file_names), -1)
@@ -105,8 +124,11 @@ def zonal_statistics(
             column[members] = row
             kind = pa.int64() if statistic in COUNTS else pa.float64()
             columns[name] = pa.array(column, from_pandas=True).cast(kind)
-        feedback.progress(done / len(rasters))
+        if scheduler or not len(members):
+            progress.add(1)
     if not reached.any():
+        from ..imagery.footprints import no_overlap  # It imports all that finds scenes.
+
         raise no_overlap(parcels, grids)
     measured = [column for name, column in columns.items() if not name.endswith(COUNTS)]
     if measured and all(column.null_count for column in measured):
@@ -124,15 +146,16 @@ def zonal_statistics(
 
 
 def _measure_file(
-    shared: tuple[Zones, Sequence[str]], bands: Sequence[Band]
+    shared: tuple[Zones, Sequence[str], Callable[[float], None] | None], bands: Sequence[Band]
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """The parcels that reach a file, and their (bands, statistics, parcels) values.
 
     A parcel with no valid pixel has a count of 0 and NaN for the rest. `nodata` counts all its
     other pixels, those beyond the raster's edge too.
     """
-    zones, statistics = shared
+    zones, statistics, advance = shared
     placed = zones.on(bands[0].grid)
+    index = placed.index(bands[0])
     counts = np.zeros((len(bands), len(placed)))
     results = np.full((len(bands), len(statistics), len(placed)), np.nan)
     masked = next((band for band in bands if band.masked), None)
@@ -142,9 +165,11 @@ def _measure_file(
             layers = {b.index: reader.read(b, b.grid, window).take(offsets) for b in bands}
             if masked:
                 layers[_MASK] = reader.mask(masked, window).take(offsets)
+            if advance:
+                advance(1 / len(index.tiles))
             return layers
 
-        for whole, layers in placed.index(bands[0]).gather(read):
+        for whole, layers in index.gather(read):
             for band, count, result in zip(bands, counts, results, strict=True):
                 valid = band.valid(layers[band.index])
                 batch, kept = select_pixels(whole, valid & layers[_MASK] if band.masked else valid)

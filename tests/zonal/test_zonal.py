@@ -199,3 +199,34 @@ def test_bad_input_names_its_cause(zonal, raster, layer, tmp_path):
         zonal(path, bare)
     assert not (tmp_path / "out.gpkg").exists()
     assert len(pyogrio.list_layers(parcels)) == 1
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "csv", "parquet"])
+def test_progress_is_reported_within_one_file_and_while_writing(
+    raster, layer, tmp_path, monkeypatch, suffix
+):
+    monkeypatch.setattr("parcelcrop.core.zonal.rasters._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("parcelcrop.core.files.outputs._CELLS_PER_BATCH", 1)
+    shares = []
+    parcelcrop.zonal(
+        rasters=raster(np.ones((16, 1024), np.uint8), tiled=True, blockxsize=512, blockysize=512),
+        parcels=layer([box(0, 0, 3, 3), box(900, 0, 903, 3)]),
+        statistics="mean",
+        output=tmp_path / f"out.{suffix}",
+        progress=shares.append,
+    )
+    assert shares == pytest.approx([0.4, 0.8, 0.9, 1, 1])
+
+
+def test_a_run_that_fails_between_batches_leaves_no_partial_layer(
+    zonal, raster, layer, tmp_path, monkeypatch
+):
+    def fail_while_writing(share):
+        if share > 0.85:
+            raise OSError("stopped")
+
+    monkeypatch.setattr("parcelcrop.core.files.outputs._CELLS_PER_BATCH", 1)
+    parcels = layer([box(0, 0, 1, 1), box(1, 1, 2, 2)])
+    with pytest.raises(ParcelCropError):
+        zonal(raster(np.ones((3, 3), np.uint8)), parcels, "mean", progress=fail_while_writing)
+    assert not (tmp_path / "out.gpkg").exists()
