@@ -40,6 +40,7 @@ def impute(
     days = np.union1d(days_of(series), np.flatnonzero(wanted.any(axis=0)))
     columns = measured(series)
     cube = as_cube(series, columns, days)
+    feedback.progress(0)
 
     cell = cells_of(series, days)
     observed = np.zeros(cube.shape[1:], bool)
