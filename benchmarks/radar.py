@@ -1,4 +1,4 @@
-"""What radar adds to `train` and `refine`, on real parcels. It needs what `refining.py` needs.
+"""What radar adds to `train`, on real parcels. It needs what `refining.py` needs.
 
 Every parcel is judged while its whole block of the map is held out. One without a crop is an error.
 """
@@ -55,7 +55,8 @@ def with_and_without(name: str) -> list[object]:
             crops = held_out(taught, tested, parcels, model=model)
         except parcelcrop.ParcelCropError as error:
             return error.code
-        return f"{(~crops['right']).sum():,}; `ok` {share(crops['right'][crops['status'] == 'ok'])}"
+        reliable = share(crops["right"][crops["status"] == "ok"])
+        return f"{(~crops['right']).sum():,} ({crops['crop'].isna().sum():,}); `ok` {reliable}"
 
     cases = ((optical, optical), (both, both), (cloudy, cloudy), (cloudy_both, cloudy_both))
     return [name, len(parcels), *(errors(*case) for case in (*cases, (both, cloudy_both)))]
@@ -81,7 +82,13 @@ def radar_alone() -> list[object]:
 
 if __name__ == "__main__":
     logging.getLogger("parcelcrop").setLevel(logging.ERROR)
-    header = ["Errors", "Parcels", "Optical", "With radar", "No optical from May to July"]
+    header = [
+        "Errors (without a crop)",
+        "Parcels",
+        "Optical",
+        "With radar",
+        "No optical from May to July",
+    ]
     header += ["The same with radar", "The same, but trained on all dates"]
     print_table(header, map(with_and_without, SETS))
     print_table(["Errors with radar alone", "Parcels", "`train`", "Random forest"], [radar_alone()])

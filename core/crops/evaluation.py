@@ -129,8 +129,12 @@ def common_names(
     known = [spelling(label) for label in reference.values]
     pretrained = set(given) <= set(CROPS)
     if legend:
-        answers = meanings(given, legend)
-        given = [m.crop if m and m.crop else text for text, m in zip(given, answers, strict=True)]
+        # A crop that the legend itself names, such as corn, keeps that name.
+        named = {meaning.crop for meaning in reference.meanings(legend) if meaning}
+        given = [
+            m.crop if m and m.crop and text not in named else text
+            for text, m in zip(given, meanings(given, legend), strict=True)
+        ]
     crops = [
         _counterpart(text, meaning, given, pretrained, bool(legend))
         for text, meaning in zip(known, reference.meanings(legend), strict=True)

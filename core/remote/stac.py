@@ -19,7 +19,7 @@ from ..imagery.sensors import SCL, SENTINEL_1
 from .connection import Client, TransferError, without_secrets
 
 Item = dict[str, Any]
-#: Items a page. A page that fails at one size can work at a smaller one (Earth Search, issue 55).
+#: Items a page. A page that fails at one size can work at a smaller one (reported of Earth Search).
 PAGE_SIZES = (100, 25, 5)
 MAX_PAGES = 5000
 MAX_EMPTY_PAGES = 5  # in a row

@@ -16,7 +16,7 @@ from . import client, diagnosis, interpreters, packages, process
 from .interpreters import Interpreter
 from .packages import ENGINE, TORCH, Part
 
-# Later releases crash with Visual C++ runtime 14.29 (microsoft/onnxruntime, issue 24120).
+# Later releases crash with Visual C++ runtime 14.29 (microsoft/onnxruntime#24120).
 _OLDER_ONNXRUNTIME = "onnxruntime==1.20.1"
 _SMALL_COMPILED_PACKAGE = "markupsafe"
 

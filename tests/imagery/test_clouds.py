@@ -59,7 +59,7 @@ def test_infrared_alone_without_a_mask_is_refused(raster, read, tmp_path):
 def screened(*looks, step=5, only=("B02", "B04", "B08", "B11", "NDVI")):
     values = dict(zip(("B02", "B04", "B08", "B11"), np.float32(looks).T[:, None], strict=True))
     values["NDVI"] = (values["B08"] - values["B04"]) / (values["B08"] + values["B04"])
-    dates = np.datetime64("2021-04-01") + step * np.arange(len(looks))
+    dates = np.datetime64("2021-04-01") + np.timedelta64(step, "D") * np.arange(len(looks))
     return np.flatnonzero(hazy(dates, {name: values[name] for name in only})).tolist()
 
 

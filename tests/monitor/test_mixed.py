@@ -52,10 +52,10 @@ def test_the_status_is_for_that_season_only(fields, suffix):
         assert crops["review"][expected].notna().all()
 
 
-def test_a_mixed_parcel_is_not_green_and_is_not_learnt(farm, run):
+def test_a_mixed_parcel_is_not_green_and_is_not_learnt(farm, run, model):
     farm.rows["mixed"] = np.where(farm.rows["parcel_id"] == 1, "2021", None)
     inputs = farm.files() | {"label_field": "label"}
-    checked = parcelcrop.check(**inputs)
+    checked = parcelcrop.check(**inputs, model=model)
     assert checked.loc[0, ["status", "verdict", "reason_code"]].tolist() == [
         "mixed",
         "yellow",

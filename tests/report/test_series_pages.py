@@ -18,7 +18,7 @@ def simulate(folder, parcels):
     ndvi[0] = 0.9
     ndvi[:, 12] -= 0.35
     ids = np.char.add("<i>", np.arange(parcels).astype(str))
-    dates = np.tile(np.datetime64("2024-01-01") + DAYS, parcels)
+    dates = np.tile(np.datetime64("2024-01-01") + DAYS.astype("timedelta64[D]"), parcels)
     rows = pd.DataFrame({"parcel_id": ids.repeat(len(DAYS)), "date": dates, "NDVI": ndvi.ravel()})
     rows.drop(rows.sample(frac=0.1, random_state=0).index).to_parquet(folder / "series.parquet")
     pd.DataFrame({"parcel_id": ids, "crop": np.array(LABELS)[kind]}).to_parquet(

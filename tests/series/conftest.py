@@ -26,7 +26,7 @@ class Tables:
         rows = pd.DataFrame(
             {
                 "parcel_id": np.repeat(np.arange(1, parcels + 1), len(days)),
-                "date": np.tile(self.first + np.asarray(days), parcels),
+                "date": np.tile(self.first + np.asarray(days, "timedelta64[D]"), parcels),
                 **{name: values.ravel().astype("float32") for name, values in columns.items()},
             }
         )
