@@ -108,7 +108,8 @@ def decide(
     no_match = probabilities.sum(axis=1) < 0.5
     suspect = _suspect_labels(labels, best, checked, checked & (support < 0.1))
     is_crop = ~allowed[:, np.array(declared.classes, str) == NOT_FARMLAND].any(axis=1)
-    # Pastures and orchards can be wooded. Where a crop is said to be sown, woods are no excuse.
+    # A pasture or an orchard can be wooded, so looking like woods only makes it yellow. A parcel
+    # that is declared as a sown crop, and does not match it, can still be red.
     sown = np.isin(declared.groups, _SOWN)
     may_be_wooded = is_crop & (~sown[claim] | (support >= 0.5))
     conditions = {

@@ -127,17 +127,17 @@ def common_names(
     """The known and the predicted labels in one legend; None for one that has no place."""
     given = [spelling(label) for label in predicted.values]
     known = [spelling(label) for label in reference.values]
-    pretrained = set(given) <= set(CROPS)
+    pretrained, decoded = set(given) <= set(CROPS), reference.meanings(legend)
     if legend:
         # A crop that the legend itself names, such as corn, keeps that name.
-        named = {meaning.crop for meaning in reference.meanings(legend) if meaning}
+        named = {meaning.crop for meaning in decoded if meaning}
         given = [
             m.crop if m and m.crop and text not in named else text
             for text, m in zip(given, meanings(given, legend), strict=True)
         ]
     crops = [
         _counterpart(text, meaning, given, pretrained, bool(legend))
-        for text, meaning in zip(known, reference.meanings(legend), strict=True)
+        for text, meaning in zip(known, decoded, strict=True)
     ]
     return crops, given
 

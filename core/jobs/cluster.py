@@ -3,8 +3,8 @@ from pathlib import Path
 
 from .exploring import ExploringOptions, report_option, variables_option
 from .imagery import HazeOptions
-from .impute import seed_option
 from .options import Group, Kind, Layer, option
+from .shared import seed_option
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from ..terms.code_lists import CODE_LISTS
 from .options import Group, Job, Kind, Layer, option
-from .shared import SurveyOptions
+from .shared import SurveyOptions, seed_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,15 +102,7 @@ class Evaluate(LabelOptions):
         minimum=2,
         maximum=100_000,
     )
-    seed: int = option(
-        Kind.INTEGER,
-        "Random seed",
-        "The same seed draws the same sample.",
-        0,
-        minimum=0,
-        maximum=2**31 - 1,
-        advanced=True,
-    )
+    seed: int = seed_option("The same seed draws the same sample.")
     output: Path = option(
         Kind.FILE_OUTPUT, "Report", "The accuracy report, as a web page.", extensions=("html",)
     )

@@ -1,10 +1,9 @@
 """The options of `impute`, and the settings of the methods that `compare` shares."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from .options import Group, Job, Kind, Layer, option
-from .shared import IdColumnOptions, SeriesOptions
+from .shared import IdColumnOptions, SeriesOptions, seed_option
 
 METHODS = {
     "auto": "the average of gmm and a small neural network, or a simpler method for few parcels",
@@ -19,18 +18,6 @@ METHODS = {
 """Each method of `gaps.filling`, in words."""
 
 METHODS_HELP = " ".join(f"{name}: {words}." for name, words in METHODS.items())
-
-
-def seed_option() -> Any:
-    return option(
-        Kind.INTEGER,
-        "Random seed",
-        "The same seed gives the same result.",
-        0,
-        minimum=0,
-        maximum=2**31 - 1,
-        advanced=True,
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,12 @@ def _id_field() -> Any:
     )
 
 
+def seed_option(help_text: str = "The same seed gives the same result.") -> Any:
+    return option(
+        Kind.INTEGER, "Random seed", help_text, 0, minimum=0, maximum=2**31 - 1, advanced=True
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class ParcelOptions(Job):
     parcels: Layer = option(Kind.PARCELS, "Parcels", "The parcel layer, in any CRS.")

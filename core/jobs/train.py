@@ -4,7 +4,7 @@ from pathlib import Path
 from .evaluate import LabelOptions
 from .imagery import formula_option
 from .options import Group, Job, Kind, Layer, option
-from .shared import ParcelOptions, ScreeningOptions, SeriesOptions
+from .shared import ParcelOptions, ScreeningOptions, SeriesOptions, seed_option
 
 METHODS = (
     *("auto", "transfer", "xgboost", "random-forest", "cart", "svm", "knn", "mlp"),
@@ -103,15 +103,7 @@ class Train(SeriesOptions, ParcelOptions, LabelOptions, EncoderOptions, Screenin
         maximum=100_000,
         advanced=True,
     )
-    seed: int = option(
-        Kind.INTEGER,
-        "Random seed",
-        "The same seed gives the same model.",
-        0,
-        minimum=0,
-        maximum=2**31 - 1,
-        advanced=True,
-    )
+    seed: int = seed_option("The same seed gives the same model.")
     output: Path = option(
         Kind.FILE_OUTPUT, "Model", "The trained model, in one file.", extensions=("onnx",)
     )

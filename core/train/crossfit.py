@@ -16,14 +16,16 @@ from ..threads import in_threads
 from .softmax import calibration, fit_with_noisy_labels
 from .validation import squares, stratified_sample
 
-_FOLDS, _FOLDS_OF_MANY, _MANY_LABELS = 8, 4, 8000  # A fit to so many does not miss a quarter.
+#: With many labels, fewer folds save time, and each fit still has enough labels to learn from.
+_FOLDS, _FOLDS_OF_MANY, _MANY_LABELS = 8, 4, 8000
 _BLOCK_KM = 0.1
 _MAX_TRAINING_PARCELS = 12_000  # This limits the time of one fit.
 _PSEUDO_LABELS = 30  # of each crop
 #: How many labels those of a labelled crop are worth. With 3, one round of review could still move
 #: the boundary between wheat and barley far enough to double the errors.
 _PSEUDO_WORTH = 10
-#: Labels of so few crops say nothing of the model's other answers, which are all that the map has.
+#: While no more crops than this are labelled, the model's mistakes on them do not lower the weight
+#: of its other crops. Nothing else would keep those crops on the map.
 FEW_CROPS = 3
 _IMPOSSIBLE = -30  # as a logit
 
